@@ -1,4 +1,4 @@
-"""The Coin Game: every published version, fast, with exact answers.
+"""The Coin Game: a fast engine, exact answers, and learners that reciprocate.
 
 Importing this registers the Gymnasium and PettingZoo environments. The rest loads on first use.
 """
@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from coin_envs._version import __version__
 from coin_envs.core.presets import PRESETS, make_rules
 from coin_envs.core.rules import Rules
+from coin_envs.core.step import Step
 from coin_envs.envs import register_ids
 
 if TYPE_CHECKING:
-    from coin_envs.core.batch import CoinGameBatch
     from coin_envs.core.state import GameState
+    from coin_envs.engine.batch import CoinGameBatch
     from coin_envs.envs.two_player import env, parallel_env
     from coin_envs.policies.episodes import Episodes, rollout
 
@@ -23,6 +24,7 @@ __all__ = [
     "Episodes",
     "GameState",
     "Rules",
+    "Step",
     "__version__",
     "env",
     "make_rules",
@@ -31,7 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CoinGameBatch": "core.batch",
+    "CoinGameBatch": "engine.batch",
     "GameState": "core.state",
     "Episodes": "policies.episodes",
     "rollout": "policies.episodes",

@@ -12,9 +12,9 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from coin_envs._checks import check_int
-from coin_envs._extras import require
-from coin_envs._progress import progress_bar
+from coin_envs._support.checks import check_int
+from coin_envs._support.extras import require
+from coin_envs._support.progress import progress_bar
 
 __all__ = ["RayExecutor", "get", "wait"]
 

@@ -1,6 +1,7 @@
 """The layers, what an import loads, and the extras."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -11,37 +12,48 @@ import coin_envs
 
 PACKAGE = Path(coin_envs.__file__).parent
 LAYERS = [
+    {"_support", "_version"},
     {"inference", "trials", "futures"},
-    {"core", "jax"},
+    {"core"},
+    {"codegen"},
+    {"engine", "solver", "render"},
     {"policies"},
-    {"envs", "analysis", "datasets"},
-    {"rllib", "learn"},
+    {"analysis", "datasets", "envs", "jax"},
+    {"learn", "rllib"},
     {"cli"},
     {"__init__", "__main__"},
 ]
+LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def layer(part):
-    """Private modules at the top of the package lie under all layers."""
-    found = [number for number, parts in enumerate(LAYERS, 1) if part in parts]
-    assert found or part.startswith("_"), f"{part} has no layer"
-    return found[0] if found else 0
-
-
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(module):
+    """The package's modules that a module imports anywhere, also in a function or for typing."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
+            assert node.level == 0, f"{module} has a relative import"
             names = [f"{node.module}.{alias.name}" for alias in node.names]
-        yield from (name.split(".")[1] for name in names if name.startswith("coin_envs."))
+        for name in names:
+            if name.startswith("coin_envs."):
+                name = name.removeprefix("coin_envs.")
+                yield name if name in MODULES else name.rpartition(".")[0] or "__init__"
 
 
 def test_imports_point_down():
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).with_suffix("").parts[0]
-        for part in set(imported_parts(path)) - {own}:
-            assert layer(part) < layer(own) or layer(part) == layer(own) <= 2, (path, part)
+    for module in MODULES:
+        own = module.partition(".")[0]
+        for part in {name.partition(".")[0] for name in imports(module)} - {own}:
+            sideways = LAYER_OF[part] == LAYER_OF[own] <= 1
+            assert LAYER_OF[part] < LAYER_OF[own] or sideways, (module, part)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    order = graphlib.TopologicalSorter({module: set(imports(module)) for module in MODULES})
+    assert len(list(order.static_order())) == len(MODULES)  # a circle raises, and is named
 
 
 def python(code):
@@ -52,6 +64,10 @@ def python(code):
 def test_an_import_loads_nothing_heavy(module):
     heavy = {"numba", "matplotlib", "torch", "ray", "jax"}
     assert python(f"import sys, {module}; print({heavy} & sys.modules.keys())").stdout == "set()\n"
+
+
+def test_the_jax_game_does_not_load_numba():
+    assert python("import sys, coin_envs.jax; print('numba' in sys.modules)").stdout == "False\n"
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from coin_envs._checks import check_int, check_name, check_number
-from coin_envs._progress import progress_bar
-from coin_envs.analysis.exact import AUTO_BUDGET, EXACT_BUDGET, solve
+from coin_envs._support.checks import check_int, check_name, check_number
+from coin_envs._support.progress import progress_bar
+from coin_envs.analysis.exact import solve
 from coin_envs.analysis.outcome import Outcome
 from coin_envs.analysis.sampling import sample
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed
 from coin_envs.policies.loading import as_pair
-from coin_envs.policies.tabulation import UnsolvableError
+from coin_envs.solver.limits import AUTO_BUDGET, EXACT_BUDGET, UnsolvableError
 
 
 def evaluate(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._tables import text_table
+from coin_envs._support.tables import text_table
 from coin_envs.core.picks import pick_statistics, reward_weights
 from coin_envs.core.rules import PLAYERS, Rules
 

@@ -2,25 +2,22 @@
 
 import itertools
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from coin_envs._figures import new_figure
-from coin_envs._tables import plot_label
+from coin_envs._support.figures import new_figure
+from coin_envs._support.tables import plot_label
 from coin_envs.analysis.outcome import rounded
 from coin_envs.core.presets import describe
-
-if TYPE_CHECKING:
-    from coin_envs.analysis.standings import League
 
 _COLORS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = "os^Dv+xp<>"
 _LONGEST_LABEL = 32
 
 
-def league_figure(table: "League") -> Figure:
+def league_figure(table: Any) -> Figure:
     """A heat map and a scatter plot, side by side."""
     height = max(4.8, 1.6 + 0.42 * len(table.names))
     figure = new_figure(2 * height + 3, height)
@@ -37,7 +34,7 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _heat_map(axes: Any, table: "League", labels: list[str]) -> None:
+def _heat_map(axes: Any, table: Any, labels: list[str]) -> None:
     outcomes = [[table[red, blue] for blue in table.names] for red in table.names]
     values = np.array([[each.reward_per_step[0] for each in row] for row in outcomes])
     reach = max(np.abs(values).max(), 1e-3)
@@ -52,7 +49,7 @@ def _heat_map(axes: Any, table: "League", labels: list[str]) -> None:
     axes.set(xlabel="blue", ylabel="red", title=f"Red's reward per step{sampled}")
 
 
-def _plane(axes: Any, table: "League", labels: list[str]) -> None:
+def _plane(axes: Any, table: Any, labels: list[str]) -> None:
     axes.axhline(0, color="0.85", zorder=0)
     axes.axvline(0, color="0.85", zorder=0)
     styles = zip(itertools.cycle(_MARKERS), itertools.cycle(_COLORS))

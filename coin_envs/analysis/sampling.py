@@ -6,13 +6,14 @@ from statistics import NormalDist
 import numpy as np
 
 from coin_envs.analysis.outcome import Outcome, outcome_of
-from coin_envs.core import threads
-from coin_envs.core.compiling import kernel
-from coin_envs.core.numbers import WIDTH, packed_numbers
-from coin_envs.core.picks import COUNTS, LAST_STEP, reward_weights, unpack_picks
+from coin_envs.codegen.compiling import kernel
+from coin_envs.codegen.packed_params import WIDTH, packed_params
+from coin_envs.core.picks import reward_weights, unpack_picks
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import seed_words
-from coin_envs.core.tables import Table, play_episodes
+from coin_envs.core.table import Table
+from coin_envs.engine import threads
+from coin_envs.engine.cpu.table_kernels import play_episodes
 from coin_envs.policies.episodes import blocks, seat_players
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.translation import table_at_hand
@@ -64,28 +65,28 @@ def _half_width(rules: Rules, moments: np.ndarray) -> np.ndarray:
 def _block(
     red: Policy, blue: Policy, rules: Rules, block: range, seed: int, discount: float
 ) -> Sums:
-    match, seats = seat_players(red, blue, rules, seed, block)
+    tracked, seats = seat_players(red, blue, rules, seed, block)
     discounted = np.zeros(4)
     for t in range(rules.max_steps):
         for seat in seats:
             seat.choose()
-        match.play(observe=False)
+        tracked.play(observe=False)
         if discount != 1:
-            discounted += discount**t * np.sum(unpack_picks(match.state[LAST_STEP]), axis=1)
-    return _products(match.state[COUNTS:LAST_STEP]), discounted
+            discounted += discount**t * np.sum(unpack_picks(tracked.last_step), axis=1)
+    return _products(tracked.pick_counts), discounted
 
 
 def _fused_blocks(
     red: Table, blue: Table, rules: Rules, episodes: range, seed: int, discount: float
 ) -> Iterator[Sums]:
     """Two tables play inside one kernel, a block on each thread."""
-    numbers, tables = packed_numbers(rules), (*red.arrays, *blue.arrays)
+    packed, tables = packed_params(rules), (*red.arrays, *blue.arrays)
     size = WIDTH * max(1, _BLOCK_STEPS // rules.max_steps // WIDTH)
 
     def play(block: range) -> Sums:
         counts, discounted = np.empty((4, len(block)), np.uint32), np.zeros(4)
         seeds = seed_words(seed, len(block), block.start)
-        play_episodes(numbers, seeds, rules.max_steps, discount, counts, discounted, *tables)
+        play_episodes(packed, seeds, rules.max_steps, discount, counts, discounted, *tables)
         return _products(counts), discounted
 
     jobs = (episodes[first : first + size] for first in episodes[::size])

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coin_envs._archives import FilePath
-from coin_envs._checks import unknown_name
-from coin_envs._tables import html_table, text_table, write_csv
+from coin_envs._support.checks import unknown_name
+from coin_envs._support.files import FilePath
+from coin_envs._support.tables import html_table, text_table, write_csv
 from coin_envs._version import __version__
 from coin_envs.analysis.outcome import FIGURES, Outcome, outcome_json, rounded
 from coin_envs.core.presets import describe

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, as_completed
 from functools import partial
 from typing import Any
 
-from coin_envs._progress import progress_bar
+from coin_envs._support.progress import progress_bar
 from coin_envs.analysis.evaluation import check_options, evaluate
 from coin_envs.analysis.response import best_response
 from coin_envs.analysis.standings import League, Standing
@@ -16,8 +16,8 @@ from coin_envs.core.rules import Rules
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.protocol import Policy, name_of
 from coin_envs.policies.scripts import scripts_for
-from coin_envs.policies.tabulation import UnsolvableError
 from coin_envs.policies.translation import check_pair
+from coin_envs.solver.limits import UnsolvableError
 
 _YARDSTICKS = ("defect", "cooperate")
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import typer
 
-from coin_envs._extras import MissingExtraError
-from coin_envs._tables import printable
+from coin_envs._support.extras import MissingExtraError
+from coin_envs._support.tables import printable
 from coin_envs._version import __version__
 from coin_envs.cli import league, play, record, rules, train, tune
 

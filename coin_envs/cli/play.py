@@ -26,8 +26,8 @@ def play(
     """Play two policies against each other."""
     from coin_envs.analysis import evaluate
     from coin_envs.analysis.outcome import outcome_json, outcome_table
-    from coin_envs.core.animation import check_frames
     from coin_envs.policies.episodes import rollout
+    from coin_envs.render.gif import check_frames
 
     game = options.read_rules(rules, settings)
     options.check_new_file(gif, force)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from coin_envs._tables import printable
+from coin_envs._support.tables import printable
 from coin_envs.cli import options
 from coin_envs.core.presets import describe
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coin_envs._tables import text_table
+from coin_envs._support.tables import text_table
 from coin_envs.cli.options import AsJson, Settings, print_json, read_rules
 from coin_envs.core.presets import PRESETS, differences
 

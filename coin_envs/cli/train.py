@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coin_envs._tables import printable
+from coin_envs._support.tables import printable
 from coin_envs.cli import options
 from coin_envs.core.presets import describe
 
@@ -47,7 +47,7 @@ def train(
     from coin_envs.analysis.outcome import outcome_json, outcome_table
     from coin_envs.learn import saving
     from coin_envs.learn.result import score
-    from coin_envs.learn.settings import make_settings
+    from coin_envs.learn.sampled.settings import make_settings
 
     game = options.read_rules(rules, settings)
     chosen = make_settings(read_params(params, read_value))

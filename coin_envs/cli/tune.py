@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coin_envs._tables import printable, text_table
+from coin_envs._support.tables import printable, text_table
 from coin_envs.cli import options
 from coin_envs.cli.train import PARAM_NAMES, Device, Opponent, read_params, read_value
 

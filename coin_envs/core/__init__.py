@@ -1,1 +1,1 @@
-"""The game itself: rules, chance, the transition, kernels and the batch."""
+"""The game as plain functions of arrays. Nothing here needs numba."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.core.numbers import Numbers, Word, branch
+from coin_envs.core.params import Params, Word, branch
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import ABSENT, Board
 
@@ -21,18 +21,18 @@ def board_count(rules: Rules) -> int:
     return rules.grid_size**4 * coin_count(rules)
 
 
-def coin_index(xp: Any, rule: Numbers, board: Board) -> Word:
+def coin_index(xp: Any, params: Params, board: Board) -> Word:
     """A number for where the coins lie."""
     return branch(
-        rule.two_coins,
-        lambda: board.blue_coin * rule.cells + board.red_coin,
-        lambda: xp.minimum(board.red_coin, board.blue_coin + rule.cells),
+        params.two_coins,
+        lambda: board.blue_coin * params.cells + board.red_coin,
+        lambda: xp.minimum(board.red_coin, board.blue_coin + params.cells),
     )
 
 
-def board_index(xp: Any, rule: Numbers, board: Board) -> Word:
+def board_index(xp: Any, params: Params, board: Board) -> Word:
     """A number for a whole board. Saved tables are in this order."""
-    return (coin_index(xp, rule, board) * rule.cells + board.blue) * rule.cells + board.red
+    return (coin_index(xp, params, board) * params.cells + board.blue) * params.cells + board.red
 
 
 def boards_at(rules: Rules, index: np.ndarray) -> Board:

@@ -4,35 +4,37 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.core.numbers import Numbers, Word, branch, numbers_of
+from coin_envs.core.params import Params, Word, branch, params_of
 from coin_envs.core.rules import DIRECTIONS, Rules
 from coin_envs.core.transition import ABSENT, Board, coordinates, shift, wrap
 
 
-def planes(xp: Any, rule: Numbers, board: Board, viewer: int) -> Board:
+def planes(xp: Any, params: Params, board: Board, viewer: int) -> Board:
     """The cell that is set in each of `viewer`'s planes, or `ABSENT`."""
     own = board.seen_by(viewer)
 
     def fixed() -> Board:
-        return branch(rule.shared_view, lambda: board, lambda: own) if viewer else board
+        return branch(params.shared_view, lambda: board, lambda: own) if viewer else board
 
-    return Board._make(branch(rule.egocentric, lambda: centered(xp, rule, own), fixed))
+    return Board._make(branch(params.egocentric, lambda: centered(xp, params, own), fixed))
 
 
-def marks(xp: Any, rule: Numbers, shown: Board) -> list[Word]:
+def marks(xp: Any, params: Params, shown: Board) -> list[Word]:
     """The four flat indices of the ones in an observation whose `planes` are `shown`.
 
     An absent coin repeats the first index, so that a writer needs no branch.
     """
-    at = [cell * rule.cell_stride + rule.plane_stride * plane for plane, cell in enumerate(shown)]
+    at = [
+        cell * params.cell_stride + params.plane_stride * plane for plane, cell in enumerate(shown)
+    ]
     return at[:2] + [xp.where(shown[plane] == ABSENT, at[0], at[plane]) for plane in (2, 3)]
 
 
-def centered(xp: Any, rule: Numbers, board: Board) -> Board:
+def centered(xp: Any, params: Params, board: Board) -> Board:
     """The board shifted so that red stands in the middle."""
-    middle = rule.side + (rule.side >> 1)
-    down, right = (wrap(xp, rule, middle - each) for each in coordinates(rule, board.red))
-    return _shifted(xp, rule, board, down, right)
+    middle = params.side + (params.side >> 1)
+    down, right = (wrap(xp, params, middle - each) for each in coordinates(params, board.red))
+    return _shifted(xp, params, board, down, right)
 
 
 def read_board(rules: Rules, obs: np.ndarray) -> Board:
@@ -55,15 +57,15 @@ def read_boards(rules: Rules, obs: np.ndarray, red_actions: np.ndarray) -> Board
 
     The egocentric view does not show where red starts; it is taken to be the middle.
     """
-    boards, rule = read_board(rules, obs), numbers_of(rules)
+    boards, params = read_board(rules, obs), params_of(rules)
     if rules.obs_view != "egocentric":
         return boards
     steps = np.array([DIRECTIONS[move] for move in rules.moves])[red_actions]
     walked = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))) % rules.grid_size
-    return _shifted(np, rule, boards, *np.moveaxis(walked.astype(np.uint32), -1, 0))
+    return _shifted(np, params, boards, *np.moveaxis(walked.astype(np.uint32), -1, 0))
 
 
-def _shifted(xp: Any, rule: Numbers, board: Board, down: Word, right: Word) -> Board:
+def _shifted(xp: Any, params: Params, board: Board, down: Word, right: Word) -> Board:
     return Board._make(
-        xp.where(cell == ABSENT, cell, shift(xp, rule, cell, down, right)) for cell in board
+        xp.where(cell == ABSENT, cell, shift(xp, params, cell, down, right)) for cell in board
     )

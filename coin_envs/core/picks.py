@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.core.game import Game
-from coin_envs.core.numbers import Word, numbers_of
+from coin_envs.core.packed_game import PackedGame
+from coin_envs.core.params import Word, params_of
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Picks, rewards
 
 # Rows that follow a game's own words: the episode's count of each of `Picks`, and its last step.
-COUNTS = len(Game._fields)
+COUNTS = len(PackedGame._fields)
 LAST_STEP = COUNTS + len(Picks._fields)
 TALLIED_ROWS = LAST_STEP + 1
 PICK_CODES = 16
@@ -45,12 +45,12 @@ def code_seen_by(step: Word, player: int) -> Word:
 def reward_table(rules: Rules) -> np.ndarray:
     """Each player's reward for each pick code: float32 (16, 2)."""
     picks = unpack_picks(np.arange(PICK_CODES))
-    return np.stack(rewards(np, numbers_of(rules), picks), axis=1)
+    return np.stack(rewards(np, params_of(rules), picks), axis=1)
 
 
 def reward_weights(rules: Rules) -> np.ndarray:
     """What one of each of `Picks` is worth to each player: float64 (2, 4)."""
-    return np.stack(rewards(np, numbers_of(rules, np.float64), Picks._make(np.eye(4))))
+    return np.stack(rewards(np, params_of(rules, np.float64), Picks._make(np.eye(4))))
 
 
 def pick_statistics(own: Any, other: Any, steps: Any) -> tuple[Any, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from coin_envs._checks import check_name, unknown_name
+from coin_envs._support.checks import check_name, unknown_name
 from coin_envs.core.rules import FIELDS, Rules, check_bool
 
 _RICH_RED = (4.0, 4.0, -2.0)

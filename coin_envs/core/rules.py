@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from coin_envs._checks import check_int, check_name
+from coin_envs._support.checks import check_int, check_name
 
 PLAYERS = ("red", "blue")
 DIRECTIONS = {"right": (0, 1), "left": (0, -1), "down": (1, 0), "up": (-1, 0), "stay": (0, 0)}
@@ -19,13 +19,18 @@ CHOICES = {
     "obs_layout": ("hwc", "chw"),
     "obs_dtype": ("uint8", "int8", "float32"),
 }
+# The fields of the first release, which are always stored. Never add to this list.
+_FIRST_RELEASE = (
+    *("grid_size", "max_steps", "coins", "moves", "start", "spawn", "tie", "payoffs"),
+    *("shared_reward", "obs_view", "obs_layout", "obs_flat", "obs_dtype"),
+)
 # A reward is a float32 sum of up to six payoffs.
 _LARGEST_PAYOFF = 1e37
 
 Payoffs = tuple[tuple[float, float, float], tuple[float, float, float]]
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
 class Rules:
     """A version of the Coin Game. Frozen, hashable and validated; see `make_rules` for presets.
 
@@ -88,9 +93,29 @@ class Rules:
         return len(self.moves)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON values, which `make_rules(**fields)` takes back."""
+        """The fields as JSON values, which `make_rules(**fields)` takes back.
+
+        A field that is newer than the first release is left out while it has its default.
+        """
         payoffs = [list(row) for row in self.payoffs]
-        return {**vars(self), "moves": list(self.moves), "payoffs": payoffs}
+        return {**self.__getstate__(), "moves": list(self.moves), "payoffs": payoffs}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Files and journals hold these fields, and are compared by them. Leaving out a later
+        # field at its default means that adding one changes nothing that users have stored.
+        return {
+            field.name: getattr(self, field.name)
+            for field in dataclasses.fields(self)
+            if field.name in _FIRST_RELEASE or getattr(self, field.name) != field.default
+        }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        for name in saved.keys() - set(FIELDS):
+            raise ValueError(f"these rules have the unknown field {name!r}; upgrade coin-envs")
+        vars(self).update({name: getattr(Rules, name) for name in FIELDS} | saved)
+
+    def __repr__(self) -> str:
+        return f"Rules({', '.join(f'{k}={v!r}' for k, v in self.__getstate__().items())})"
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Rules))

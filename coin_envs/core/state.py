@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._archives import FilePath, load_archive, save_archive
+from coin_envs._support.archives import load_archive, save_archive
+from coin_envs._support.files import FilePath
 from coin_envs.core.boards import from_coordinates, is_possible, to_coordinates
-from coin_envs.core.game import EPISODE, T, pack_board, unpack_board
+from coin_envs.core.packed_game import EPISODE, T, pack_board, unpack_board
 from coin_envs.core.rules import Rules
 
 _FORMAT = 1

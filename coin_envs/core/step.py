@@ -1,11 +1,15 @@
 """`Step`: what a step of a batch returns."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from coin_envs._support.checks import check_bytes, check_int
 from coin_envs.core.rules import Rules
+
+_STATE_AND_ACTION_BYTES = 24 + 16
 
 Layout = dict[str, tuple[tuple[int, ...], np.dtype]]
 
@@ -41,3 +45,12 @@ def step_layout(rules: Rules, count: int) -> Layout:
         "took_own": ((2, count), flags),
         "took_other": ((2, count), flags),
     }
+
+
+def check_size(rules: Rules, num_envs: Any, name: str = "num_envs") -> int:
+    """`num_envs` as an `int`, if one step of that many games fits in 32 GiB."""
+    count = check_int(name, num_envs, 1)
+    fields = step_layout(rules, count).values()
+    size = count * _STATE_AND_ACTION_BYTES + sum(math.prod(s) * d.itemsize for s, d in fields)
+    check_bytes(f"one step of {count:,} games", size, f"lower {name} or grid_size")
+    return count

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._checks import check_int
-from coin_envs.core.numbers import Word
+from coin_envs._support.checks import check_int
+from coin_envs.core.params import Word
 
 # What a block of two words is for. The numbers are part of every stored trajectory.
 START_PLAYERS, START_COINS, SETTLE, ACTIONS = range(4)

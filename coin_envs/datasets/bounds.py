@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
 
 NAMES = ("train", "valid", "test")
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from coin_envs.core.boards import is_possible
-from coin_envs.core.game import pack_board
-from coin_envs.core.numbers import numbers_of
 from coin_envs.core.observation import read_boards
+from coin_envs.core.packed_game import pack_board
+from coin_envs.core.params import params_of
 from coin_envs.core.picks import pack_step, pick_code
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import ABSENT, Board, Chance, Picks, move, settle
@@ -89,13 +89,13 @@ def _check_play(
     require: _Require,
 ) -> None:
     """Check that some chance leads from each board to the next, with those picks."""
-    rule = numbers_of(rules)
-    if rule.distinct_start:
+    params = params_of(rules)
+    if params.distinct_start:
         apart = (boards.red != boards.blue)[:, :1]
         require(apart, "obs shows both players on one cell, under start='distinct'")
     before = Board._make(cells[:, :-1] for cells in boards)
     after = Board._make(cells[:, 1:] for cells in boards)
-    moved = move(np, rule, before, *actions)
+    moved = move(np, params, before, *actions)
     require(
         (moved.red == after.red) & (moved.blue == after.blue),
         f"the next obs does not show the players where their actions lead, under {rules.moves}",
@@ -104,7 +104,7 @@ def _check_play(
     picked, followed = np.zeros((2, *code.shape), bool)
     words = [np.full(code.shape, word, np.uint32) for word in (0, 2**32 - 1)]
     for flip in (np.False_, np.True_):
-        (low, taken), (high, _) = (settle(np, rule, moved, Chance(flip, w, w)) for w in words)
+        (low, taken), (high, _) = (settle(np, params, moved, Chance(flip, w, w)) for w in words)
         fits = pick_code(np, taken) == code
         picked |= fits
         # A coin that the two extreme draws put on different cells is placed by chance. Any cell

@@ -2,25 +2,35 @@
 
 import itertools
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from coin_envs._archives import replacing
-from coin_envs._extras import require
-from coin_envs.core.rules import check_bool
+from coin_envs._support.extras import require
+from coin_envs._support.files import replacing
+from coin_envs.core.rules import Rules, check_bool
 from coin_envs.policies.episodes import episode_bytes
-
-if TYPE_CHECKING:
-    from coin_envs.datasets.reading import EpisodeDataset
 
 _VERSION = 1
 _GROUP_BYTES = 2**24
 _ROW_LIMIT = 2**28
 
 
-def export_parquet(data: "EpisodeDataset", path: Path, overwrite: bool) -> None:
+class Dataset(Protocol):
+    """What the export needs of an `EpisodeDataset`."""
+
+    rules: Rules
+    policies: tuple[str, str] | None
+    seed: int | None
+
+    def _read(self, positions: np.ndarray) -> dict[str, Any]: ...
+
+    def _batches(self, size: int) -> Iterator[np.ndarray]: ...
+
+
+def export_parquet(data: Dataset, path: Path, overwrite: bool) -> None:
     """Write a row group at a time. A failure leaves what was at `path`."""
     arrow, parquet = require("pyarrow", "export"), require("pyarrow.parquet", "export")
     if not check_bool("overwrite", overwrite) and path.exists():

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from coin_envs._archives import FilePath
+from coin_envs._support.files import FilePath, replacing
 from coin_envs.datasets.manifest import (
     JOURNAL,
     KIND,
@@ -78,9 +78,8 @@ class Folder:
                 path.unlink()
 
     def _put(self, name: str, text: str) -> None:
-        part = self.path / (name + PART)
-        part.write_text(text, encoding="ascii")
-        part.replace(self.path / name)
+        with replacing(self.path / name, partial=self.path / (name + PART)) as part:
+            part.write_text(text, encoding="ascii")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._checks import check_bytes
+from coin_envs._support.checks import check_bytes
 from coin_envs.core.rules import Rules
 from coin_envs.policies.episodes import episode_bytes
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.datasets.shards import DTYPES, Shard, file_name

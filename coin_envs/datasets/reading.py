@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._archives import FilePath
+from coin_envs._support.files import FilePath
 from coin_envs.core.picks import PICK_CODES, reward_weights, unpack_picks
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules

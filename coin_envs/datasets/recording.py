@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._archives import FilePath
-from coin_envs._checks import check_int
-from coin_envs._progress import progress_bar
+from coin_envs._support.checks import check_int
+from coin_envs._support.files import FilePath
+from coin_envs._support.progress import progress_bar
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import PLAYERS, Rules, check_bool
 from coin_envs.core.streams import MAX_STREAMS, check_seed
-from coin_envs.core.threads import in_order, usable_cores
 from coin_envs.datasets.folder import TO_OVERWRITE, Folder, claim
 from coin_envs.datasets.manifest import Manifest
 from coin_envs.datasets.reading import EpisodeDataset
 from coin_envs.datasets.shards import Shard, shard_files, to_stored, write_shard
+from coin_envs.engine.threads import in_order, usable_cores
 from coin_envs.policies.episodes import Trace, blocks, trace
 from coin_envs.policies.loading import as_pair
 from coin_envs.policies.protocol import Policy, name_of
@@ -155,8 +155,9 @@ def _resumable(folder: Folder, plan: _Plan) -> dict[int, Shard]:
     theirs, shards = folder.unfinished()
     if not shards:
         return {}
-    for key, ours in plan.settings().items():
-        if theirs.get(key) != ours:
+    settings = plan.settings()
+    for key in settings | theirs:  # either side may leave out a rule that has its default
+        if theirs.get(key) != (ours := settings.get(key)):
             raise _refusal(folder, f"it has {key}={theirs.get(key)!r}, and this call has {ours!r}")
     intact = [index for index in sorted(shards) if _is_intact(folder, plan, index, shards[index])]
     count = min(max(2, _REPLAYED_EPISODES // plan.shard_size), _REPLAYED_SHARDS, len(intact))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._archives import FilePath
-from coin_envs._checks import check_int, check_name
+from coin_envs._support.checks import check_int, check_name
+from coin_envs._support.files import FilePath
 from coin_envs.core.rules import check_bool
 from coin_envs.core.streams import check_seed
 from coin_envs.datasets.bounds import NAMES, Weights, bounds_of, read_weights

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
-from coin_envs._archives import FilePath
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
+from coin_envs._support.files import FilePath
 from coin_envs.core.presets import differences, make_rules
 from coin_envs.core.rules import Rules, check_bool
 from coin_envs.datasets.compacting import checked_arrays, compact

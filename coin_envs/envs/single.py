@@ -5,15 +5,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from coin_envs.core import spaces
-from coin_envs.core.inputs import as_action
-from coin_envs.core.match import Match
 from coin_envs.core.presets import make_rules, with_asymmetry
-from coin_envs.core.rendering import FPS, MODES, Renderer
 from coin_envs.core.rules import Rules, check_player
 from coin_envs.core.streams import check_seed
+from coin_envs.engine.inputs import as_action
+from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.envs import spaces
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.seat import Seat
+from coin_envs.render.renderer import FPS, MODES, Renderer
 
 
 class CoinGameEnv(gymnasium.Env):
@@ -35,8 +35,8 @@ class CoinGameEnv(gymnasium.Env):
         self.observation_space = spaces.observation_space(self.rules)
         self.action_space = spaces.action_space(self.rules)
         self._player = check_player(player)
-        self._match = Match(self.rules)
-        self._opponent = Seat(as_policy(opponent), self._match, 1 - self._player)
+        self._tracked = TrackedBatch(self.rules)
+        self._opponent = Seat(as_policy(opponent), self._tracked, 1 - self._player)
         self._renderer = Renderer(render_mode, self.rules.grid_size)
         self.render_mode = self._renderer.mode
 
@@ -46,24 +46,24 @@ class CoinGameEnv(gymnasium.Env):
         if seed is not None:
             seed = check_seed(seed)
             super().reset(seed=seed)
-        obs = self._match.restart(seed)
+        obs = self._tracked.restart(seed)
         if self.render_mode == "human":
             self.render()
         return obs[self._player, 0], {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        match, player = self._match, self._player
-        match.check_running()
-        match.moves[player, 0] = as_action(self.rules, action)
+        tracked, player = self._tracked, self._player
+        tracked.check_running()
+        tracked.set_actions(player, as_action(self.rules, action), 0)
         self._opponent.choose()
-        step = match.play()
+        step = tracked.play()
         if self.render_mode == "human":
             self.render()
         obs, reward = step.obs[player, 0].copy(), step.rewards.item(player)
-        return obs, reward, False, step.truncated.item(), match.info(step, player)
+        return obs, reward, False, step.truncated.item(), tracked.info(step, player)
 
     def render(self) -> Any:
-        return self._renderer.render(self._match.board())
+        return self._renderer.render(self._tracked.board())
 
     def close(self) -> None:
         self._renderer.close()

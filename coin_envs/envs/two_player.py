@@ -8,14 +8,14 @@ from gymnasium.spaces import Box, Discrete
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from coin_envs.core import spaces
-from coin_envs.core.cpu import observe_boards
-from coin_envs.core.inputs import as_action, check_agents
-from coin_envs.core.match import AGENTS, Match
 from coin_envs.core.presets import make_rules
-from coin_envs.core.rendering import FPS, MODES, Renderer
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import check_seed
+from coin_envs.engine.cpu.games import observe_boards
+from coin_envs.engine.inputs import as_action, check_agents
+from coin_envs.engine.tracked_batch import AGENTS, TrackedBatch
+from coin_envs.envs import spaces
+from coin_envs.render.renderer import FPS, MODES, Renderer
 
 _RED, _BLUE = AGENTS
 
@@ -59,7 +59,7 @@ class CoinGameParallelEnv(ParallelEnv):
         self.action_spaces = {agent: spaces.action_space(rules) for agent in AGENTS}
         self.state_space = spaces.observation_space(rules)
         self._state_rules = make_rules(rules, obs_view="shared")
-        self._match = Match(rules)
+        self._tracked = TrackedBatch(rules)
         self._renderer = Renderer(render_mode, rules.grid_size)
         self.render_mode = self._renderer.mode
 
@@ -79,22 +79,22 @@ class CoinGameParallelEnv(ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
-        obs = self._match.restart(None if seed is None else check_seed(seed))
-        if self._match.rules is not self.rules:
-            self._match.change_rules(self.rules)
+        obs = self._tracked.restart(None if seed is None else check_seed(seed))
+        if self._tracked.rules is not self.rules:
+            self._tracked.change_rules(self.rules)
         self.agents = list(AGENTS)
         if self.render_mode == "human":
             self.render()
         return {_RED: obs[0, 0], _BLUE: obs[1, 0]}, {_RED: {}, _BLUE: {}}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
-        match = self._match
-        match.check_running()
+        tracked = self._tracked
+        tracked.check_running()
         if type(actions) is not dict or actions.keys() != self.action_spaces.keys():
             check_agents(actions, AGENTS)
-        match.moves[0, 0] = as_action(self.rules, actions[_RED], "player_red's action")
-        match.moves[1, 0] = as_action(self.rules, actions[_BLUE], "player_blue's action")
-        step = match.play()
+        tracked.set_actions(0, as_action(self.rules, actions[_RED], "player_red's action"), 0)
+        tracked.set_actions(1, as_action(self.rules, actions[_BLUE], "player_blue's action"), 0)
+        step = tracked.play()
         obs, ended = step.obs.copy(), step.truncated.item()
         if ended:
             self.agents = []
@@ -105,16 +105,16 @@ class CoinGameParallelEnv(ParallelEnv):
             {_RED: step.rewards.item(0), _BLUE: step.rewards.item(1)},
             {_RED: False, _BLUE: False},
             {_RED: ended, _BLUE: ended},
-            {_RED: match.info(step, 0), _BLUE: match.info(step, 1)},
+            {_RED: tracked.info(step, 0), _BLUE: tracked.info(step, 1)},
         )
 
     def state(self) -> np.ndarray:
         """The board in the shared view, in the format of an observation."""
-        self._match.check_started()
-        return observe_boards(self._state_rules, self._match.state[:2])[0, 0]
+        self._tracked.check_started()
+        return observe_boards(self._state_rules, self._tracked.boards)[0, 0]
 
     def render(self) -> Any:
-        return self._renderer.render(self._match.board())
+        return self._renderer.render(self._tracked.board())
 
     def close(self) -> None:
         self._renderer.close()
@@ -140,12 +140,12 @@ class CoinGameAECEnv(parallel_to_aec_wrapper):
         self.env.max_cycles = steps
 
     def observe(self, agent: str) -> np.ndarray:
-        self.env._match.check_started()
+        self.env._tracked.check_started()
         return super().observe(agent).copy()
 
     def step(self, action: Any) -> None:
         if not getattr(self, "agents", None):
-            self.env._match.check_running()
+            self.env._tracked.check_running()
         agent = self.agent_selection
         if not self.truncations[agent]:
             action = as_action(self.rules, action, f"{agent}'s action")

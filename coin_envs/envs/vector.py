@@ -6,18 +6,17 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from coin_envs._checks import check_int, check_name
-from coin_envs.core import spaces
-from coin_envs.core.game import T
-from coin_envs.core.inputs import as_actions
-from coin_envs.core.match import Match
+from coin_envs._support.checks import check_int, check_name
 from coin_envs.core.presets import make_rules, with_asymmetry
-from coin_envs.core.rendering import FPS, MODES, Renderer
 from coin_envs.core.rules import Rules, check_player
 from coin_envs.core.step import Step
 from coin_envs.core.streams import check_seed, check_seeds, is_many
+from coin_envs.engine.inputs import as_actions
+from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.envs import spaces
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.seat import Seat
+from coin_envs.render.renderer import FPS, MODES, Renderer
 
 Info = dict[str, Any]
 
@@ -49,61 +48,63 @@ class CoinGameVectorEnv(VectorEnv):
         if max_episode_steps not in (None, -1):
             self._limit = min(self._limit, check_int("max_episode_steps", max_episode_steps, 1))
         self._player = check_player(player)
-        self._match = Match(self.rules, num_envs, threads)
-        self._opponent = Seat(as_policy(opponent), self._match, 1 - self._player)
+        self._tracked = TrackedBatch(self.rules, num_envs, threads)
+        self._opponent = Seat(as_policy(opponent), self._tracked, 1 - self._player)
         self._ended: np.ndarray | None = None  # the games that await a reset, if there are any
-        self.num_envs = self._match.count
+        self.num_envs = self._tracked.count
         self.single_observation_space = spaces.observation_space(self.rules)
         self.single_action_space = spaces.action_space(self.rules)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
-        match = self._match
-        mask = match.as_mask((options or {}).get("reset_mask"))
+        tracked = self._tracked
+        mask = tracked.as_mask((options or {}).get("reset_mask"))
         seeds, seeded = self._seeds(seed)
         if not mask.all():
-            match.check_started()
+            tracked.check_started()
         if seeded.all() or not seeded.any():
-            obs = match.restart(seeds if seeded.any() else None, mask if match.started else None)
+            obs = tracked.restart(
+                seeds if seeded.any() else None, mask if tracked.started else None
+            )
         else:
-            match.restart(None, mask & ~seeded if match.started else None)
-            obs = match.restart(seeds, mask & seeded)
+            tracked.restart(None, mask & ~seeded if tracked.started else None)
+            obs = tracked.restart(seeds, mask & seeded)
         if seeded[0] and mask[0]:
             super().reset(seed=int(seeds[0]))
         self._note_ended(None if self._ended is None else self._ended & ~mask)
         return self._shown(obs[self._player]), {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
-        match, player, waiting = self._match, self._player, self._ended
-        match.check_started()
+        tracked, player, waiting = self._tracked, self._player, self._ended
+        tracked.check_started()
         if waiting is not None and self._mode is AutoresetMode.DISABLED:
             raise RuntimeError(
                 f"game {waiting.argmax()} has ended; reset it with options={{'reset_mask': mask}}"
             )
-        live = match.everyone if waiting is None else ~waiting
-        match.load(as_actions(actions, live.shape)[None], live, player)
+        live = tracked.everyone if waiting is None else ~waiting
+        tracked.load(as_actions(actions, live.shape)[None], live, player)
         if waiting is None or live.any():
             self._opponent.choose(live)
-            step = match.play()
+            step = tracked.play()
             obs, rewards = step.obs[player].copy(), step.rewards[player].astype(np.float64)
-            truncated = live & (match.state[T] >= self._limit)
+            truncated = live & (tracked.t >= self._limit)
             self._note_ended(truncated.copy())
             info = self._info(step, live)
         else:
             rewards, truncated, info, self._ended = np.zeros(len(live)), live, {}, None
         if waiting is not None:
-            obs = match.restart(None, waiting)[player]
+            obs = tracked.restart(None, waiting)[player]
         elif self._ended is not None and self._mode is AutoresetMode.SAME_STEP:
             info, self._ended = _with_final(info, obs, truncated), None
-            obs = match.restart(None, truncated)[player]
+            obs = tracked.restart(None, truncated)[player]
         return self._shown(obs), rewards, np.zeros(len(live), np.bool_), truncated, info
 
     def render(self) -> Any:
         """A frame for each game. The "human" mode shows only the first game."""
         if self.render_mode in (None, "human"):
-            return self._renderer.render(self._match.board())
-        return tuple(self._renderer.render(self._match.board(i)) for i in range(self.num_envs))
+            return self._renderer.render(self._tracked.board())
+        return tuple(self._renderer.render(self._tracked.board(i)) for i in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_renderer"):  # Gymnasium also closes one whose constructor raised
@@ -131,7 +132,7 @@ class CoinGameVectorEnv(VectorEnv):
             "took_other": (step.took_other[player].copy(), live),
         }
         if self._ended is not None:
-            entries |= self._match.summaries(player, step.truncated & live)
+            entries |= self._tracked.summaries(player, step.truncated & live)
         return _masked_info(entries)
 
     def _shown(self, obs: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
 
 
 @dataclass(frozen=True, init=False, eq=False)

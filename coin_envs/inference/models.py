@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._extras import require
+from coin_envs._support.extras import require
 from coin_envs.inference.actions import DISCRETE
 from coin_envs.inference.onnx_graph import Arrays, OnnxGraph
 from coin_envs.inference.specs import SpecLike, TensorSpec, as_specs

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._checks import check_int
-from coin_envs._extras import require
+from coin_envs._support.checks import check_int
+from coin_envs._support.extras import require
 from coin_envs.inference.specs import TensorSpec
 
 Arrays = dict[str, np.ndarray]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
 
 
 @dataclass(frozen=True, init=False)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coin_envs._checks import check_int, unknown_name
+from coin_envs._support.checks import check_int, unknown_name
 from coin_envs.inference import generators as kinds
 from coin_envs.inference import observations
 from coin_envs.inference.agents import (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._extras import require
+from coin_envs._support.extras import require
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A baseline learner: PPO in torch, straight on `CoinGameBatch`."""
 
-from coin_envs._extras import require
+from coin_envs._support.extras import require
 
 require("torch", "torch")
 

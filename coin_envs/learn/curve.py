@@ -1,19 +1,16 @@
 """The picture of a training run."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from coin_envs._figures import new_figure
-from coin_envs._tables import plot_label
-from coin_envs.core.drawing import BLUE, RED
+from coin_envs._support.figures import new_figure
+from coin_envs._support.tables import plot_label
 from coin_envs.core.presets import describe
 from coin_envs.policies.protocol import name_of
-
-if TYPE_CHECKING:
-    from coin_envs.learn.result import TrainResult
+from coin_envs.render.board import BLUE, RED
 
 _TITLES = {
     "reward_per_step": "Reward per step",
@@ -24,7 +21,7 @@ _TITLES = {
 _STYLES = {"red": (RED, "-"), "blue": (BLUE, "--")}
 
 
-def learning_curve(result: "TrainResult") -> Figure:
+def learning_curve(result: Any) -> Figure:
     """Three panels, each with a line for each player."""
     figure, rows = new_figure(10, 3.5), result.history
     panels, steps = figure.subplots(1, 3), [row["steps"] for row in rows]

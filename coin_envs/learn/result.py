@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from coin_envs._archives import FilePath
-from coin_envs._tables import write_csv
+from coin_envs._support.files import FilePath
+from coin_envs._support.tables import write_csv
 from coin_envs.analysis import Outcome, evaluate
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from coin_envs._checks import check_name
+from coin_envs._support.checks import check_name
 from coin_envs.core.boards import board_count
-from coin_envs.core.dynamics import MAX_BOARDS
 from coin_envs.core.rules import PLAYERS, Rules
 from coin_envs.learn.result import TrainResult
-from coin_envs.learn.settings import Settings
-from coin_envs.policies.loading import save_policy
-from coin_envs.policies.onnx_export import require_exporter
+from coin_envs.learn.sampled.settings import Settings
+from coin_envs.policies.onnx.export import require_exporter
+from coin_envs.policies.saving import save_policy
+from coin_envs.solver.limits import MAX_BOARDS
 
 
 def plan_files(

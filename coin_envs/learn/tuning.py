@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._checks import check_int, check_name
+from coin_envs._support.checks import check_int, check_name
 from coin_envs.analysis import evaluate
-from coin_envs.core.batch import CoinGameBatch
 from coin_envs.core.rules import Rules
+from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.learn.result import score
-from coin_envs.learn.settings import NAMES, make_settings
-from coin_envs.learn.training import check_memory, train
+from coin_envs.learn.sampled.loop import check_memory
+from coin_envs.learn.sampled.settings import NAMES, make_settings
+from coin_envs.learn.training import train
 from coin_envs.policies.loading import as_policy
 from coin_envs.trials import LogUniform, RandomSearch, Study, Uniform, run
 

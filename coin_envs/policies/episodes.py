@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._archives import FilePath
-from coin_envs._checks import check_bytes, check_int
-from coin_envs.core.cpu import observe_boards
-from coin_envs.core.match import Match
+from coin_envs._support.checks import check_bytes, check_int
+from coin_envs._support.files import FilePath
 from coin_envs.core.observation import read_boards
-from coin_envs.core.picks import LAST_STEP, reward_table, unpack_actions, unpack_picks
+from coin_envs.core.picks import reward_table, unpack_actions, unpack_picks
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed
 from coin_envs.core.transition import Board
+from coin_envs.engine.cpu.games import observe_boards
+from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.policies.loading import as_pair
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.seat import Seat
@@ -52,7 +52,7 @@ class Episodes:
 
     def save_gif(self, path: FilePath, *, episode: int = 0) -> None:
         """Draw one of the episodes as an animated GIF, with the running score."""
-        from coin_envs.core.animation import save_gif
+        from coin_envs.render.gif import save_gif
 
         index = check_int("episode", episode, -len(self), len(self) - 1)
         boards = read_boards(
@@ -106,14 +106,14 @@ def trace(red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range) -
     action_prob = np.empty((count, length, 2), np.float32)
     for block in blocks(rules, episodes):
         rows = slice(block.start - episodes.start, block.stop - episodes.start)
-        match, seats = seat_players(red, blue, rules, seed, block)
-        boards[:, rows, 0] = match.state[:2]
+        tracked, seats = seat_players(red, blue, rules, seed, block)
+        boards[:, rows, 0] = tracked.boards
         for t in range(length):
             for seat in seats:
                 seat.choose()
                 action_prob[rows, t, seat.player] = seat.action_prob()
-            match.play(observe=False)
-            boards[:, rows, t + 1], steps[rows, t] = match.state[:2], match.state[LAST_STEP]
+            tracked.play(observe=False)
+            boards[:, rows, t + 1], steps[rows, t] = tracked.boards, tracked.last_step
     return Trace(rules, boards, steps, action_prob)
 
 
@@ -125,11 +125,11 @@ def blocks(rules: Rules, episodes: range) -> Iterator[range]:
 
 def seat_players(
     red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range
-) -> tuple[Match, tuple[Seat, Seat]]:
+) -> tuple[TrackedBatch, tuple[Seat, Seat]]:
     """The games of those episodes, reset, and their two players."""
-    match = Match(rules, len(episodes))
-    match.restart(seed, first=episodes.start)
-    return match, (Seat(red, match, 0), Seat(blue, match, 1))
+    tracked = TrackedBatch(rules, len(episodes))
+    tracked.restart(seed, first=episodes.start)
+    return tracked, (Seat(red, tracked, 0), Seat(blue, tracked, 1))
 
 
 def episode_bytes(rules: Rules, steps: int) -> int:

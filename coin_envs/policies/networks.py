@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
 from coin_envs.core.rules import Rules
 from coin_envs.inference.torch_module import call_module
 from coin_envs.policies.protocol import PlayerView, are_probabilities, check_shape, name_of

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from coin_envs.core.boards import board_count, boards_at, coin_count
-from coin_envs.core.dynamics import MAX_BOARDS
-from coin_envs.core.numbers import numbers_of
+from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, unpack_picks
 from coin_envs.core.rules import DIRECTIONS, Rules
-from coin_envs.core.tables import Table
+from coin_envs.core.table import Table
 from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, walk
 from coin_envs.policies.protocol import PlayerView
 from coin_envs.policies.translation import BuiltPolicy, match_moves
 from coin_envs.policies.views import own_board
+from coin_envs.solver.limits import MAX_BOARDS
 
 # A stance gives each action a cost, (actions, n), for boards with the player in red's place.
 Stance = Callable[[Rules, Board], np.ndarray]
@@ -28,15 +28,15 @@ _COIN_PLACES = 2**18  # the largest table that is worth building
 
 def _offsets(rules: Rules, start: np.ndarray, goal: np.ndarray) -> list[np.ndarray]:
     """How far down, and how far right, the goal lies."""
-    rule = numbers_of(rules)
-    pairs = zip(coordinates(rule, start), coordinates(rule, goal), strict=True)
+    params = params_of(rules)
+    pairs = zip(coordinates(params, start), coordinates(params, goal), strict=True)
     return [(b.astype(np.int32) - a.astype(np.int32)) % rules.grid_size for a, b in pairs]
 
 
 def _distances(rules: Rules, board: Board) -> list[np.ndarray]:
     """From where each action ends, to my coin and to the other's."""
     actions = np.arange(rules.num_actions, dtype=np.uint32)[:, None]
-    ends = walk(np, numbers_of(rules), board.red, actions)
+    ends = walk(np, params_of(rules), board.red, actions)
 
     def distance(coin: np.ndarray) -> np.ndarray:
         steps = sum(np.minimum(d, rules.grid_size - d) for d in _offsets(rules, ends, coin))

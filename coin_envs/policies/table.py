@@ -1,21 +1,24 @@
 """`TablePolicy`: a policy held as a table of probabilities, and its file format."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coin_envs._archives import FilePath, load_archive, save_archive
-from coin_envs._checks import check_int
+from coin_envs._support.archives import load_archive, save_archive
+from coin_envs._support.checks import check_int
+from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.boards import board_count, board_index
-from coin_envs.core.numbers import numbers_of
+from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, pick_code
 from coin_envs.core.presets import PRESETS, make_rules
 from coin_envs.core.rules import Rules, check_bool, check_player
-from coin_envs.core.tables import Table
+from coin_envs.core.table import Table
 from coin_envs.core.transition import Picks
-from coin_envs.policies.protocol import PlayerView, are_probabilities, name_of
+from coin_envs.policies.conversion import convert
+from coin_envs.policies.protocol import PlayerView, Policy, are_probabilities, name_of
 from coin_envs.policies.tabulation import tabulate
 from coin_envs.policies.translation import BuiltPolicy, match_moves
 from coin_envs.policies.views import own_board
@@ -40,9 +43,7 @@ class TablePolicy(BuiltPolicy):
     @classmethod
     def from_policy(cls, policy: Any, *, rules: str | Rules | None = None) -> "TablePolicy":
         """Tabulate a solvable policy under `rules`: by default its own, or else "default"."""
-        from coin_envs.policies.loading import as_policy
-
-        policy = as_policy(policy)
+        policy = policy_from(policy)
         built = isinstance(policy, BuiltPolicy)
         game = make_rules(rules or (built and policy.rules) or PRESETS["default"])
         red, blue = (tabulate(policy, game, player) for player in (0, 1))
@@ -71,7 +72,7 @@ class TablePolicy(BuiltPolicy):
 
     def act_at_home(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
         table = self._tables[view.player % len(self._tables)]
-        boards = board_index(np, numbers_of(self.rules), own_board(view))
+        boards = board_index(np, params_of(self.rules), own_board(view))
         time = view.t if len(table.probs) > 1 else 0
         if memory is None:
             return table.probs[time, 0, boards], None
@@ -86,6 +87,13 @@ class TablePolicy(BuiltPolicy):
         if self.rules.moves == game.moves:
             return table
         return dataclasses.replace(table, probs=match_moves(table.probs, self.rules, game))
+
+
+def policy_from(obj: Any, output: str | None = None) -> Policy:
+    """Load a table if `obj` is the path of one, and `convert` anything else."""
+    if isinstance(obj, str | os.PathLike) and user_path(obj).suffix.lower() == ".npz":
+        return load_table(user_path(obj))
+    return convert(obj, output)
 
 
 def table_policy(name: str, rules: Rules, tables: tuple[Table, ...]) -> TablePolicy:

@@ -4,25 +4,21 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from coin_envs._checks import check_int
+from coin_envs._support.checks import check_int
 from coin_envs.core.boards import board_count, boards_at, possible_indices
-from coin_envs.core.dynamics import MAX_BOARDS, possible_pick_codes
 from coin_envs.core.picks import PICK_CODES, code_seen_by
 from coin_envs.core.rules import Rules
-from coin_envs.core.tables import Table
+from coin_envs.core.table import Table
 from coin_envs.policies.protocol import PlayerView, Policy, ask, name_of
 from coin_envs.policies.translation import check_game, table_at_hand
 from coin_envs.policies.views import view_of
+from coin_envs.solver.dynamics import possible_pick_codes
+from coin_envs.solver.limits import UnsolvableError, check_boards, check_rows
 
-MAX_ROWS = 2**24
 _TOLERANCE = 1e-5
 _SUBSET = 64
 _NOT_FINITE = "its memory is not finite, or it draws by itself (memory_states is None)"
 _ACTIONS_ONLY = "it gives actions, not probabilities"
-
-
-class UnsolvableError(ValueError):
-    """There is no exact answer for these policies or rules."""
 
 
 class _ReadsTimeError(Exception):
@@ -31,26 +27,12 @@ class _ReadsTimeError(Exception):
 
 def memory_states(policy: Policy, rules: Rules) -> int:
     """The number of memory states, if the policy claims to be solvable and the board is small."""
-    if board_count(rules) > MAX_BOARDS:
-        raise UnsolvableError(
-            f"the board is too large to solve: {rules.grid_size}x{rules.grid_size} with "
-            f"{rules.coins} coin(s); the limits are 5x5 with one coin and 3x3 with two"
-        )
+    check_boards(rules)
     states = getattr(policy, "memory_states", None)
     if states is None:
         chooses = getattr(policy, "gives_actions", False)
         _refuse(policy, _ACTIONS_ONLY if chooses else _NOT_FINITE)
     return check_int(f"memory_states of policy {name_of(policy)!r}", states, 1)
-
-
-def check_rows(rules: Rules, times: int, memories: int) -> None:
-    """Refuse a table that would be too large."""
-    rows = times * memories * board_count(rules)
-    if rows > MAX_ROWS:
-        raise UnsolvableError(
-            f"a table of {times:,} time(s) x {memories:,} memory state(s) x "
-            f"{board_count(rules):,} boards is past the limit of {MAX_ROWS:,} rows"
-        )
 
 
 def tabulate(policy: Policy, rules: Rules, player: int) -> Table:

@@ -9,10 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import PLAYERS, Rules
-from coin_envs.core.tables import Table
+from coin_envs.core.rules import FIELDS, PLAYERS, Rules
+from coin_envs.core.table import Table
 from coin_envs.policies.protocol import PlayerView, Policy, check_shape, name_of
 from coin_envs.policies.views import LazyView, observe, own_board
+
+# The fields in which a game may differ from the one that a policy was made for. A difference in
+# any other, also in one that is added later, is refused.
+_MAY_DIFFER = frozenset(
+    {"max_steps", "moves", "start", "spawn", "tie", "payoffs", "shared_reward"}
+    | {"obs_view", "obs_layout", "obs_flat", "obs_dtype"}
+)
 
 
 class BuiltPolicy(Policy):
@@ -52,8 +59,8 @@ class BuiltPolicy(Policy):
         """Raise if the policy cannot play under `game`."""
         if self.rules is None:
             return
-        for name in ("grid_size", "coins"):
-            if getattr(self.rules, name) != getattr(game, name):
+        for name in FIELDS:
+            if name not in _MAY_DIFFER and getattr(self.rules, name) != getattr(game, name):
                 raise self.misfit(f"{name}={getattr(self.rules, name)}, not {getattr(game, name)}")
         if missing := [move for move in self.rules.moves if move not in game.moves]:
             raise self.misfit(f"a game with the move {missing[0]!r}, which this one lacks")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from coin_envs.core.boards import from_coordinates, to_coordinates
-from coin_envs.core.cpu import observe_boards
-from coin_envs.core.game import pack_board
+from coin_envs.core.packed_game import pack_board
 from coin_envs.core.picks import reward_table, unpack_actions, unpack_picks
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Board
+from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.policies.protocol import PlayerView
 
 

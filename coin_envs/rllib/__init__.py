@@ -1,6 +1,6 @@
 """The Coin Game for RLlib: four environments, a PPO config, and trained modules as policies."""
 
-from coin_envs._extras import require
+from coin_envs._support.extras import require
 
 require("torch", "rllib")
 require("ray.rllib", "rllib")

@@ -11,14 +11,14 @@ from gymnasium.vector.utils import batch_space
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.tune.registry import register_env
 
-from coin_envs.core import spaces
-from coin_envs.core.game import BEFORE_FIRST_EPISODE, T
-from coin_envs.core.inputs import as_action, check_agents
-from coin_envs.core.match import Match
+from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE
 from coin_envs.core.presets import describe
-from coin_envs.core.rendering import FPS, Renderer
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import check_seed, seed_words
+from coin_envs.engine.inputs import as_action, check_agents
+from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.envs import spaces
+from coin_envs.render.renderer import FPS, Renderer
 from coin_envs.rllib.seeding import mix, take_place
 from coin_envs.rllib.settings import Settings, read_config
 
@@ -47,7 +47,7 @@ class CoinGame(MultiAgentEnv):
         super().__init__()
         self._settings = settings = self._read({} if config is None else config)
         self._place = take_place(config)
-        self._match = Match(settings.rules, settings.batch_size)
+        self._tracked = TrackedBatch(settings.rules, settings.batch_size)
         self._first_seed = settings.seed
         self.agents, self.possible_agents = self.players_ids, self.players_ids
         sees, does = map(self._for_each_player, (spaces.observation_space, spaces.action_space))
@@ -75,60 +75,60 @@ class CoinGame(MultiAgentEnv):
     @property
     def step_count_in_current_episode(self) -> int:
         """The steps played since the last reset."""
-        return self._match.state.item(T, 0)
+        return self._tracked.t.item(0)
 
     def seed(self, seed: int | None = None) -> list[int]:
         """Give the game new chance, from `seed` or else from entropy, and keep its board."""
         seed = secrets.randbits(64) if seed is None else check_seed(seed)
-        match, self._first_seed = self._match, seed
+        tracked, self._first_seed = self._tracked, seed
         # No real episode has this number, so even the game's own seed does not give away its
         # future; and the next reset counts on to episode 0, as `reset(seed=seed)` would.
-        words = seed_words(self._own(seed), match.count)
-        match.seed(words, match.everyone, BEFORE_FIRST_EPISODE)
+        words = seed_words(self._own(seed), tracked.count)
+        tracked.seed(words, tracked.everyone, BEFORE_FIRST_EPISODE)
         return [seed]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         """Start an episode. Observations are `rules.obs_shape`, after the batch axis if any."""
-        if seed is None and not self._match.started:
+        if seed is None and not self._tracked.started:
             seed = self._first_seed
-        obs = self._match.restart(None if seed is None else self._own(check_seed(seed)))
+        obs = self._tracked.restart(None if seed is None else self._own(check_seed(seed)))
         obs = obs if self._settings.batch_axis else obs[:, 0]
         return self._by_player(obs), self._by_player([{}, {}])
 
     def step(self, action_dict: Mapping[Any, Any]) -> tuple[dict, Any, Any, Any, dict]:
         """Play one step. If this raises, no game has moved."""
-        self._match.check_running()
+        self._tracked.check_running()
         check_agents(action_dict, self._settings.players)
         play = self._play_batch if self._settings.batch_axis else self._play_one
         obs, rewards, infos = play([action_dict[agent] for agent in self._settings.players])
         ended = self.step_count_in_current_episode == self.max_steps
         if ended and self._settings.summarize:
             for player, info in enumerate(infos):
-                info.update(self._match.summary(player))
+                info.update(self._tracked.summary(player))
         everyone = (*self._settings.players, "__all__")
         flags = dict.fromkeys(everyone, False), dict.fromkeys(everyone, ended)
         return self._by_player(obs), self._by_player(rewards), *flags, self._by_player(infos)
 
     def render(self) -> Any:
         """A uint8 (size, size, 3) picture of the game, or of the first game of a batch."""
-        return Renderer("rgb_array", self.rules.grid_size).render(self._match.board())
+        return Renderer("rgb_array", self.rules.grid_size).render(self._tracked.board())
 
     def _save_env(self) -> SavedGames:
         """A copy of everything that play changes, for `_load_env`."""
-        self._match.check_started()
-        return SavedGames(self.rules, self._match.state.copy())
+        self._tracked.check_started()
+        return SavedGames(self.rules, self._tracked.snapshot())
 
     def _load_env(self, state: SavedGames) -> None:
         """Go back to a state that this environment, or one with the same settings, saved."""
         if not isinstance(state, SavedGames):
             raise TypeError(f"expected what _save_env() returned, got {type(state).__name__}")
-        match, count = self._match, state.words.shape[1]
-        if (state.rules, count) != (self.rules, match.count):
+        tracked, count = self._tracked, state.words.shape[1]
+        if (state.rules, count) != (self.rules, tracked.count):
             raise ValueError(
                 f"the state is of {count} game(s) under {describe(state.rules)}; this environment "
-                f"has {match.count} under {describe(self.rules)}"
+                f"has {tracked.count} under {describe(self.rules)}"
             )
-        match.state[:], match.started = state.words, True
+        tracked.restore(state.words)
 
     @classmethod
     def _read(cls, config: Mapping[str, Any]) -> Settings:
@@ -141,7 +141,7 @@ class CoinGame(MultiAgentEnv):
     def _for_each_player(self, make_space: Any) -> dict:
         each = [make_space(self.rules) for _ in range(2)]
         if self._settings.batch_axis:
-            each = [batch_space(space, self._match.count) for space in each]
+            each = [batch_space(space, self._tracked.count) for space in each]
         return self._by_player(each)
 
     def _by_player(self, pair: Any) -> dict:
@@ -149,16 +149,18 @@ class CoinGame(MultiAgentEnv):
         return {red: pair[0], blue: pair[1]}
 
     def _play_one(self, actions: list[Any]) -> tuple[Any, Any, list[dict]]:
-        match = self._match
+        tracked = self._tracked
         for player, agent in enumerate(self._settings.players):
-            match.moves[player, 0] = as_action(self.rules, actions[player], f"{agent}'s action")
-        step = match.play()
+            tracked.set_actions(
+                player, as_action(self.rules, actions[player], f"{agent}'s action"), 0
+            )
+        step = tracked.play()
         infos = _infos(step.took_own[:, 0].tolist(), step.took_other[:, 0].tolist())
         return step.obs[:, 0].copy(), step.rewards[:, 0].tolist(), infos
 
     def _play_batch(self, actions: list[Any]) -> tuple[Any, Any, list[dict]]:
-        step = self._match.as_step()
-        self._match.step(actions, self._match.everyone, step)
+        step = self._tracked.as_step()
+        self._tracked.step(actions, self._tracked.everyone, step)
         return step.obs, step.rewards, _infos(step.took_own, step.took_other)
 
 
@@ -181,7 +183,7 @@ class VectorizedCoinGame(CoinGame):
     @property
     def batch_size(self) -> int:
         """The number of games, N."""
-        return self._match.count
+        return self._tracked.count
 
 
 class AsymVectorizedCoinGame(VectorizedCoinGame):

@@ -11,6 +11,8 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 
+from coin_envs.analysis.advantages import advantages
+
 _SMALLEST_SPREAD = 1e-4  # as in RLlib's own standardizing of advantages
 
 
@@ -38,17 +40,6 @@ class Fragment:
 
     def agent_steps(self) -> int:
         return 2 * self.size
-
-
-def advantages(rewards: np.ndarray, values: np.ndarray, gamma: float, lambda_: float) -> np.ndarray:
-    """Generalized advantages (T, M) from rewards (T, M) and values (T + 1, M).
-
-    A game is truncated, never terminated, so the last value always counts.
-    """
-    result = rewards + gamma * values[1:] - values[:-1]
-    for t in reversed(range(len(result) - 1)):
-        result[t] += gamma * lambda_ * result[t + 1]
-    return result
 
 
 class FragmentsToBatch(ConnectorV2):

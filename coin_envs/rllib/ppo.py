@@ -4,10 +4,10 @@ from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
-from coin_envs.core.batch import check_size
-from coin_envs.core.match import AGENTS
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules, check_bool
+from coin_envs.core.step import check_size
+from coin_envs.engine.tracked_batch import AGENTS
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.environments import CoinGame
 from coin_envs.rllib.fragments import make_connector

@@ -15,10 +15,9 @@ from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.env.vector.sync_vector_multi_agent_env import SyncVectorMultiAgentEnv
 from ray.rllib.utils import metrics as keys
 
-from coin_envs._checks import unknown_name
-from coin_envs.core.batch import check_size
-from coin_envs.core.game import T
-from coin_envs.core.match import Match
+from coin_envs._support.checks import unknown_name
+from coin_envs.core.step import check_size
+from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.fragments import Fragment
 from coin_envs.rllib.seeding import mix
@@ -45,7 +44,7 @@ class BatchedRunner(MultiAgentEnvRunner):
         self.env = SyncVectorMultiAgentEnv([lambda: game])  # never played: RLlib reads its spaces
         self._settings = game._settings
         self.num_envs = check_size(game.rules, self.config.num_envs_per_env_runner)
-        self._match = Match(game.rules, self.num_envs)
+        self._tracked = TrackedBatch(game.rules, self.num_envs)
         self._needs_initial_reset = True
 
     def get_metrics(self) -> Any:
@@ -85,7 +84,7 @@ class BatchedRunner(MultiAgentEnvRunner):
         return fragments
 
     def _steps_left(self) -> int:
-        return self._match.rules.max_steps - self._match.state.item(T, 0)
+        return self._tracked.rules.max_steps - self._tracked.t.item(0)
 
     def _start(self, games: int) -> None:
         """Begin an episode in which the first `games` games count; the others' seats are empty."""
@@ -102,7 +101,7 @@ class BatchedRunner(MultiAgentEnvRunner):
         for name in seats.keys() - self.module.keys():
             raise unknown_name("module from policy_mapping_fn", name, self.module.keys())
         self._seats = {name: np.array(held) for name, held in seats.items()}
-        self._obs = self._match.restart(None if self._match.started else self._game_seed())
+        self._obs = self._tracked.restart(None if self._tracked.started else self._game_seed())
         self._returns, self._seconds = np.zeros((2, self.num_envs)), 0.0
         self._needs_initial_reset = False
 
@@ -112,7 +111,7 @@ class BatchedRunner(MultiAgentEnvRunner):
         return None if seeds == (None, None) else mix(*seeds, *place)
 
     def _play(self, steps: int, explore: bool) -> Fragment:
-        match, began = self._match, time.perf_counter()
+        tracked, began = self._tracked, time.perf_counter()
         records: dict[str, list[dict]] = {name: [] for name in self._seats}
         actions = np.zeros(2 * self.num_envs, np.int64)
         for module in self.module.values():
@@ -122,8 +121,8 @@ class BatchedRunner(MultiAgentEnvRunner):
             for name, seats in self._seats.items():
                 records[name].append(self._act(self.module[name], _in(seats, self._obs), explore))
                 actions[seats] = _to_numpy(records[name][-1][Columns.ACTIONS])
-            step = match.as_step()
-            match.step(actions.reshape(2, -1), match.everyone, step)
+            step = tracked.as_step()
+            tracked.step(actions.reshape(2, -1), tracked.everyone, step)
             for name, seats in self._seats.items():
                 records[name][-1][Columns.REWARDS] = _in(seats, step.rewards)
             self._obs = step.obs
@@ -165,10 +164,10 @@ class BatchedRunner(MultiAgentEnvRunner):
 
     def _finish(self) -> None:
         """Keep the episodes that just ended; only the latest are worth logging one by one."""
-        match, games = self._match, len(self._lineups)
+        tracked, games = self._tracked, len(self._lineups)
         self.metrics.log_value(keys.NUM_EPISODES, games, reduce="sum")
         self.metrics.log_value(keys.NUM_EPISODES_LIFETIME, games, reduce="lifetime_sum")
-        summaries = [match.summaries(player, match.everyone) for player in (0, 1)]
+        summaries = [tracked.summaries(player, tracked.everyone) for player in (0, 1)]
         self._finished.extend(
             (game, lineup, self._returns, self._seconds, summaries)
             for game, lineup in enumerate(self._lineups)
@@ -178,7 +177,7 @@ class BatchedRunner(MultiAgentEnvRunner):
     def _log_episode(
         self, game: int, lineup: list[str], returns: np.ndarray, seconds: float, summaries: list
     ) -> None:
-        length, agents = self._match.rules.max_steps, self._settings.players
+        length, agents = self._tracked.rules.max_steps, self._settings.players
         by_agent = dict(zip(map(str, agents), returns[:, game].tolist(), strict=True))
         by_module: Any = Counter()
         for name, value in zip(lineup, by_agent.values(), strict=True):

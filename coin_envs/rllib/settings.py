@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from coin_envs._checks import unknown_name
-from coin_envs.core.batch import check_size
-from coin_envs.core.match import AGENTS
+from coin_envs._support.checks import unknown_name
 from coin_envs.core.presets import SETTINGS, make_rules, with_asymmetry
 from coin_envs.core.rules import Rules, check_bool
+from coin_envs.core.step import check_size
 from coin_envs.core.streams import check_seed
+from coin_envs.engine.tracked_batch import AGENTS
 
 _INFO_KEYS = ("output_additional_info", "get_additional_info")
 _SAME_OBS = "same_obs_for_each_player"

@@ -8,9 +8,9 @@ from concurrent import futures
 from contextlib import ExitStack, closing
 from typing import Any
 
-from coin_envs._checks import check_int
-from coin_envs._progress import progress_bar
-from coin_envs._tables import printable
+from coin_envs._support.checks import check_int
+from coin_envs._support.progress import progress_bar
+from coin_envs._support.tables import printable
 from coin_envs.trials.borrowed import identity, searcher_metrics
 from coin_envs.trials.journal import open_journal
 from coin_envs.trials.objective import Failure, Objective, mistake, reports, whole_trial

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from coin_envs._checks import check_name
+from coin_envs._support.checks import check_name
 from coin_envs.trials.borrowed import prepare_scheduler, prepare_searcher
 from coin_envs.trials.searchers import FINISHED
 from coin_envs.trials.trial import Trial

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coin_envs._tables import html_table, plot_label, printable, text_table, write_csv
+from coin_envs._support.tables import html_table, plot_label, printable, text_table, write_csv
 from coin_envs.trials.trial import Trial
 from coin_envs.trials.values import describe, flatten
 
@@ -48,7 +48,7 @@ class Study:
         """Each trial's last value, and the best so far."""
         from matplotlib.ticker import MaxNLocator
 
-        from coin_envs._figures import new_figure
+        from coin_envs._support.figures import new_figure
 
         values = np.array([trial._value(self.metric) for trial in self.trials], float)
         best = (np.fmin if self.mode == "min" else np.fmax).accumulate(values)

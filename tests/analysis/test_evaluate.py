@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from coin_envs import PRESETS, make_rules, rollout
 from coin_envs.analysis import best_response, evaluate
 from coin_envs.core.boards import board_count, boards_at, possible_indices
-from coin_envs.core.dynamics import dynamics
 from coin_envs.core.transition import ABSENT
 from coin_envs.policies import as_policy
+from coin_envs.solver.dynamics import dynamics
 from tests import reference
 from tests.agents import Custom, Recurrent, cooperator, counting
 from tests.games import any_rules

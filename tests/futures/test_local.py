@@ -147,7 +147,9 @@ def test_ray_is_optional():
     code = """
 import sys
 from concurrent.futures import Future
-from coin_envs.futures import RayExecutor, get, wait
+from coin_envs.futures import RayExecutor
+from coin_envs.futures import get
+from coin_envs.futures import wait
 future = Future()
 future.set_result(1)
 assert get([future]) == wait(future, return_output=True) == [1]

@@ -17,7 +17,9 @@ def test_it_works_without_torch_or_onnx():
     code = """
 import sys
 sys.modules.update(torch=None, onnx=None, onnxruntime=None)
-from coin_envs.inference import AgentBatch, ModelRunner, TensorGenerator
+from coin_envs.inference import AgentBatch
+from coin_envs.inference import ModelRunner
+from coin_envs.inference import TensorGenerator
 print(TensorGenerator([("batch_size", (), "int32")]).inputs(AgentBatch([4, 2], []))["batch_size"])
 for load in ModelRunner.from_onnx, ModelRunner.from_torch:
     try:

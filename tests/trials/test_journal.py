@@ -160,7 +160,8 @@ def test_another_studys_journal_is_refused(path, field, change):
 HANGS = """
 import multiprocessing, os, sys, time
 from concurrent.futures import ProcessPoolExecutor
-from coin_envs.trials import GridSearch, run
+from coin_envs.trials import GridSearch
+from coin_envs.trials import run
 
 def objective(config):
     if config["x"] == 3:

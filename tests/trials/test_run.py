@@ -209,7 +209,8 @@ def test_values_that_span_decades_get_a_log_axis(low, scale):
 def test_the_built_in_parts_need_no_other_library():
     code = """
 import sys
-from coin_envs.trials import GridSearch, run
+from coin_envs.trials import GridSearch
+from coin_envs.trials import run
 assert run(lambda config: {"loss": 1}, GridSearch({"x": [1]})).best
 assert not {"ray", "flaml", "optuna", "matplotlib"} & set(sys.modules)
 """

@@ -1,0 +1,61 @@
+"""Tables as terminal text, HTML and CSV, in which users' text stays text."""
+
+import csv
+import html
+import io
+from collections.abc import Iterable, Sequence
+
+from coin_envs._support.files import FilePath, replacing
+
+
+def printable(text: object) -> str:
+    """`text` with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def plot_label(text: object) -> str:
+    """`text` such that matplotlib draws it as it is, not as a formula."""
+    return printable(text).replace("$", r"\$")
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
+    """A plain table whose first `left` columns are aligned left and the rest right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for i, name in enumerate(header):
+        table.add_column(Text(printable(name)), justify="left" if i < left else "right")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    out = io.StringIO()
+    Console(file=out, width=100_000, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """An HTML table. Its classes keep a notebook's MathJax from reading `$` as a formula."""
+
+    def line(tag: str, cells: Sequence[object]) -> str:
+        body = "".join(f"<{tag}>{html.escape(printable(cell))}</{tag}>" for cell in cells)
+        return f"<tr>{body}</tr>"
+
+    return (
+        f'<table class="tex2jax_ignore mathjax_ignore"><thead>{line("th", header)}</thead>'
+        f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
+    )
+
+
+def write_csv(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and (
+            cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+        )
+        return f"'{cell}" if risky else cell
+
+    with replacing(path) as partial, open(partial, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([inert(cell) for cell in row] for row in (header, *rows))

@@ -1,0 +1,1 @@
+"""Turn functions written in NumPy's style into LLVM code, for the CPU and CUDA kernels."""

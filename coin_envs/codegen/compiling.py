@@ -1,0 +1,67 @@
+"""Compile kernels with numba: a safe disk cache, and loops over games in vector lanes."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from coin_envs.codegen.buffers import Buffer
+from coin_envs.codegen.lanes import INDEX, Emitter
+from coin_envs.codegen.packed_params import WIDTH
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def _source_checksum(folder: Path) -> str:
+    """A checksum of all that a kernel in `folder` may inline: it, `core/` and `codegen/`."""
+    folders = (_PACKAGE / "core", _PACKAGE / "codegen", folder)
+    sources = [path for each in folders for path in sorted(each.glob("*.py"))]
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, releasing the GIL, and keep it on disk where possible."""
+    # numba watches only the function's own file, but a kernel inlines code from others. The name
+    # selects the cache entry, so with the checksum in it an edit to any of them selects a new one.
+    function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent)}"
+    try:
+        return numba.njit(function, nogil=True, cache=True)
+    except RuntimeError:  # neither the package nor the home folder can be written
+        return numba.njit(function, nogil=True)
+
+
+def for_each_game(program: Callable[..., None]) -> Any:
+    """Make `program(xp, *buffers)` callable from a kernel as `program(start, stop, arrays)`.
+
+    The program runs while the kernel compiles, once for whole vectors of games and once for the
+    single games that remain. The arrays must be C-contiguous, and nothing checks their bounds.
+    """
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        start, stop, packed = arguments
+        arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(
+                signature.args[2], cgutils.unpack_tuple(builder, packed), strict=True
+            )
+        ]
+        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), INDEX(WIDTH)))
+        for width, low, high in ((WIDTH, start, rest), (1, rest, stop)):
+            with cgutils.for_range_slice(builder, low, high, INDEX(width)) as (game, _):
+                xp = Emitter(builder, width)
+                program(xp, *(Buffer(xp, array, game) for array in arrays))
+        return context.get_dummy_value()
+
+    def typed(typing_context: Any, start: Any, stop: Any, arrays: Any) -> Any:
+        if any(array.layout != "C" for array in arrays):
+            return None
+        return types.none(types.int64, types.int64, arrays), emit
+
+    return intrinsic(typed)

@@ -1,0 +1,83 @@
+"""A running game as six words: the transition joined to its stream of chance and its clock."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from coin_envs.core import streams
+from coin_envs.core.params import Flag, Params, Word
+from coin_envs.core.transition import Board, Chance, Picks, start, transition
+
+
+class PackedGame(NamedTuple):
+    """The whole state of a game, 24 bytes. A batch stores these as the rows of one array."""
+
+    players: Word  # red's cell, and blue's in the high half
+    coins: Word
+    t: Word
+    episode: Word
+    key0: Word
+    key1: Word
+
+
+PLAYERS, COINS, T, EPISODE, KEY0, KEY1 = range(6)
+BEFORE_FIRST_EPISODE = 2**32 - 1  # the next reset counts on to episode 0
+
+
+def unpack_board(players: Word, coins: Word) -> Board:
+    """The board that two words hold."""
+    return Board(players & 0xFFFF, players >> 16, coins & 0xFFFF, coins >> 16)
+
+
+def pack_board(board: Board) -> tuple[Word, Word]:
+    """The two words that hold a board."""
+    return board.red | (board.blue << 16), board.red_coin | (board.blue_coin << 16)
+
+
+def draw(game: PackedGame, purpose: int) -> tuple[Word, Word]:
+    """The two random words that the game has for `purpose` at its current step."""
+    return streams.threefry(game.key0, game.key1, game.episode, (game.t << 4) + purpose)
+
+
+Draw = Callable[[PackedGame, int], tuple[Word, Word]]
+
+
+def next_episode(
+    xp: Any, params: Params, game: PackedGame, chosen: Flag, draw: Draw = draw
+) -> PackedGame:
+    """The `chosen` games start their stream's next episode."""
+    new = game._replace(t=game.t & 0, episode=game.episode + 1)
+    players = draw(new, streams.START_PLAYERS)
+    board = start(xp, params, *players, _chance(*draw(new, streams.START_COINS)))
+    words = zip((*pack_board(board), new.t, new.episode), game[:KEY0], strict=True)
+    return PackedGame._make([*(xp.where(chosen, *pair) for pair in words), *game[KEY0:]])
+
+
+def next_step(
+    xp: Any,
+    params: Params,
+    game: PackedGame,
+    red_action: Word,
+    blue_action: Word,
+    draw: Draw = draw,
+) -> tuple[PackedGame, Picks, Flag]:
+    """The games after a step, their picks, and which of them moved.
+
+    A game that has ended, or has an action out of range, stands still and has no picks.
+    """
+    moved = ~ended(params, game) & (xp.maximum(red_action, blue_action) < params.actions)
+    red, blue = (xp.minimum(action, params.actions) for action in (red_action, blue_action))
+    before = unpack_board(game.players, game.coins)
+    board, picks = transition(xp, params, before, red, blue, _chance(*draw(game, streams.SETTLE)))
+    words = zip((*pack_board(board), game.t + 1), game[:EPISODE], strict=True)
+    game = PackedGame._make([*(xp.where(moved, *pair) for pair in words), *game[EPISODE:]])
+    return game, Picks._make(pick & moved for pick in picks), moved
+
+
+def ended(params: Params, game: PackedGame) -> Flag:
+    """Whether the episode is over."""
+    return game.t >= params.max_steps
+
+
+def _chance(first: Word, second: Word) -> Chance:
+    # One block serves all three: the flip takes a bit that the first cell then does without.
+    return Chance(flip=(first & 1) != 0, red_coin=first | 1, blue_coin=second)

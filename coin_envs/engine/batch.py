@@ -1,0 +1,114 @@
+"""`CoinGameBatch`: many games stepped at once."""
+
+from typing import Any
+
+from coin_envs._support.checks import unknown_name
+from coin_envs.core.presets import make_rules
+from coin_envs.core.rules import Rules
+from coin_envs.core.state import GameState, state_of, words_of
+from coin_envs.core.step import Step, check_size
+from coin_envs.core.streams import seed_words
+from coin_envs.engine.cpu.games import CpuGames
+
+
+class CoinGameBatch:
+    """N games under one set of rules. Arrays have the players first: 0 is red and 1 is blue.
+
+    Args:
+        num_envs: The number of games, N.
+        rules: A preset's name or a `Rules`.
+        device: "cpu" for NumPy arrays; "cuda" or "cuda:1" for torch tensors on that GPU.
+        threads: CPU threads. `None` uses the process's cores where the batch is large enough.
+        **fields: Changes to the rules, as for `make_rules`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        *,
+        rules: str | Rules = "default",
+        device: Any = "cpu",
+        threads: int | None = None,
+        **fields: Any,
+    ) -> None:
+        self._rules = make_rules(rules, **fields)
+        self._count = check_size(self._rules, num_envs)
+        self._device = str(device).lower()
+        self._games: Any
+        if self._device == "cpu":
+            self._games = CpuGames(self._rules, self._count, threads)
+        elif self._device.partition(":")[0] == "cuda":
+            from coin_envs.engine.cuda.games import CudaGames
+
+            self._games = CudaGames(self._rules, self._count, self._device)
+        else:
+            raise unknown_name("device", device, ("cpu", "cuda"))
+
+    @property
+    def rules(self) -> Rules:
+        """The rules of every game."""
+        return self._rules
+
+    @property
+    def num_envs(self) -> int:
+        """The number of games."""
+        return self._count
+
+    @property
+    def device(self) -> str:
+        """Where the games are."""
+        return self._device
+
+    def __repr__(self) -> str:
+        return f"CoinGameBatch({self._count}, rules={self._rules}, device={self._device!r})"
+
+    def reset(self, *, seed: Any = None, mask: Any = None, out: Any = None) -> Any:
+        """Start new episodes, and return all observations: (2, N, *rules.obs_shape).
+
+        Args:
+            seed: An integer from 0 to 2**64 - 1 starts streams (seed, 0) to (seed, N - 1). A list
+                of N makes game i what game 0 would be under `seed[i]`. `None` goes on to each
+                stream's next episode, or takes entropy the first time.
+            mask: bool (N,), the games to restart, and to reseed. All by default.
+            out: An array to fill and return, in place of a new one.
+        """
+        return self._games.restart(seed, mask, out)
+
+    def step(self, actions: Any, *, mask: Any = None, out: Step | None = None) -> Step:
+        """Play one step. Nothing resets by itself; if this raises, no game has moved.
+
+        Args:
+            actions: Integers (2, N), or a pair of (N,). Action `i` is `rules.moves[i]`.
+            mask: bool (N,), the games to step. The others stand still, with zero reward and
+                their actions ignored.
+            out: An earlier `Step` to fill and return, in place of a new one.
+        """
+        self._games.check_started()
+        if out is not None and not isinstance(out, Step):
+            raise TypeError(f"out must be a Step that step() returned, got {type(out).__name__}")
+        games = self._games
+        out = games.as_step(out)
+        games.step(actions, games.as_mask(mask), out)
+        return out
+
+    def observe(self, *, out: Any = None) -> Any:
+        """The current observations: (2, N, *rules.obs_shape)."""
+        self._games.check_started()
+        obs = self._games.as_obs(out)
+        self._games.observe(obs)
+        return obs
+
+    def get_state(self) -> GameState:
+        """A copy of every game, chance included."""
+        self._games.check_started()
+        return state_of(self._rules, self._games.read())
+
+    def set_state(self, state: GameState, *, seed: Any = None) -> None:
+        """Put the games in `state`, to replay it exactly or, given a `seed`, with new chance."""
+        games = self._games
+        words = words_of(self._rules, state, self._count)
+        seeds = None if seed is None else seed_words(seed, self._count)
+        games.write(words)
+        if seeds is not None:
+            games.seed(seeds, games.as_mask(None), 0)
+        games.started = True

@@ -1,0 +1,1 @@
+"""Games in main memory, and the kernels that play them."""

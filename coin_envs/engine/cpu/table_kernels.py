@@ -1,0 +1,125 @@
+"""The kernels that play a `Table`."""
+
+from typing import Any
+
+import numpy as np
+
+from coin_envs.codegen.buffers import Buffer
+from coin_envs.codegen.compiling import for_each_game, kernel
+from coin_envs.codegen.lanes import Emitter, Lanes
+from coin_envs.codegen.packed_params import unpack_params
+from coin_envs.core import streams
+from coin_envs.core.boards import board_index, coin_index
+from coin_envs.core.observation import centered
+from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, PackedGame, draw, unpack_board
+from coin_envs.core.params import Params, branch
+from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, TALLIED_ROWS, code_seen_by
+from coin_envs.core.table import BOARDS, CUTS, LAST_TIME, MEMORIES, RELATIVE, START, UPDATE
+from coin_envs.engine.cpu.kernels import advance, load_game, reset_games, seed_games
+
+_BLOCK = 256  # games whose state stays in the first-level cache through an episode
+
+
+def _choose(
+    xp: Emitter,
+    params: Params,
+    game: PackedGame,
+    last: Lanes,
+    player: int,
+    word: Lanes,
+    *seat: Buffer,
+) -> tuple[Lanes, Lanes, Lanes]:
+    """A player's action, its updated memory, and the row of its table that it played."""
+    header, cuts, memories = seat
+
+    def remember() -> Lanes:
+        at = memories[player] * PICK_CODES + code_seen_by(last, player) + UPDATE
+        return xp.where(game.t == 0, header.item(START), header.take(at)[0])
+
+    memory = branch(header.item(MEMORIES) != 1, remember, lambda: xp.constant(0))
+    board = unpack_board(game.players, game.coins).seen_by(player)
+    index = branch(
+        header.item(RELATIVE) != 0,
+        lambda: coin_index(xp, params, centered(xp, params, board)),
+        lambda: board_index(xp, params, board),
+    )
+    time, boards = xp.minimum(game.t, header.item(LAST_TIME)), header.item(BOARDS)
+    row = (time * header.item(MEMORIES) + memory) * boards + xp.minimum(index, boards - 1)
+    return streams.cut_action(xp, cuts.take(row * CUTS, CUTS), word), memory, row
+
+
+def _seat_program(player: int) -> Any:
+    def program(
+        xp: Emitter, packed: Buffer, state: Buffer, moves: Buffer, rows: Buffer, *seat: Buffer
+    ) -> None:
+        params, game, memories = unpack_params(packed.row), load_game(state), seat[-1]
+        word = draw(game, streams.ACTIONS)[player]
+        chosen = _choose(xp, params, game, state[LAST_STEP], player, word, *seat)
+        moves[player], memories[player], rows[0] = chosen
+
+    return for_each_game(program)
+
+
+_choose_red, _choose_blue = _seat_program(0), _seat_program(1)
+
+
+@kernel
+def choose(player: int, count: int, *arrays: np.ndarray) -> None:
+    """Write a player's next moves. Arrays: params, state, moves, rows, the table, memories."""
+    if player:
+        _choose_blue(0, count, arrays)
+    else:
+        _choose_red(0, count, arrays)
+
+
+@for_each_game
+def _play(xp: Emitter, packed: Buffer, state: Buffer, memories: Buffer, *tables: Buffer) -> None:
+    params, game, actions = unpack_params(packed.row), load_game(state), []
+    for player, word in enumerate(draw(game, streams.ACTIONS)):
+        seat = (*tables[2 * player : 2 * player + 2], memories)
+        action, memories[player], _ = _choose(
+            xp, params, game, state[LAST_STEP], player, word, *seat
+        )
+        actions.append(action)
+    advance(xp, params, state, *actions)
+
+
+@kernel
+def play_episodes(
+    packed: np.ndarray,
+    seeds: np.ndarray,
+    steps: int,
+    discount: float,
+    counts: np.ndarray,
+    discounted: np.ndarray,
+    *tables: np.ndarray,
+) -> None:
+    """Play an episode for each column of `seeds` between two tables, writing no observations.
+
+    Fills `counts` (4, episodes) with each of `Picks`, and adds their discounted sum over all
+    episodes to `discounted` (4,), unless `discount` is 1.
+    """
+    state = np.empty((TALLIED_ROWS, _BLOCK), np.uint32)
+    memories, words = np.zeros((2, _BLOCK), np.uint32), np.empty((3, _BLOCK), np.uint32)
+    everyone, no_obs = np.ones(_BLOCK, np.bool_), np.empty((0, 0), np.uint8)
+    episode = np.full(1, BEFORE_FIRST_EPISODE, np.uint32)
+    for first in range(0, seeds.shape[1], _BLOCK):
+        size = min(_BLOCK, seeds.shape[1] - first)
+        for row in range(3):
+            for i in range(size):
+                words[row, i] = seeds[row, np.uint64(first + i)]
+        seed_games(0, size, (state, words, everyone, episode))
+        reset_games(0, size, (packed, state, everyone, no_obs))
+        weight = 1.0
+        for _ in range(steps):
+            _play(0, size, (packed, state, memories, tables[0], tables[1], tables[2], tables[3]))
+            if discount != 1.0:
+                for pick in range(4):
+                    total = 0
+                    for i in range(size):
+                        total += (state[LAST_STEP, i] >> pick) & 1
+                    discounted[pick] += weight * total
+                weight *= discount
+        for pick in range(4):
+            for i in range(size):
+                counts[pick, np.uint64(first + i)] = state[COUNTS + pick, i]

@@ -1,0 +1,1 @@
+"""Games on an NVIDIA GPU, and the kernels that play them."""

@@ -1,0 +1,75 @@
+"""Run parts of a batch, or whole batches in order, on a small thread pool.
+
+numba's own `parallel=True` is not used: under OpenMP a forked child dies, and its workqueue fails
+under Python threads. Serial kernels that release the GIL are safe under both.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+from coin_envs._support.checks import check_int
+from coin_envs.codegen.packed_params import WIDTH
+
+GAMES_PER_THREAD = 16_384  # below this, waking a thread costs more than it saves
+
+
+def usable_cores() -> int:
+    """The number of cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    """This process's pool. A forked child has none of its parent's threads, and makes its own."""
+    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="coin_envs")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.cache_clear)
+
+
+def split(games: int, threads: int | None = None) -> list[tuple[int, int]]:
+    """The range of games for each thread, cut at whole cache lines."""
+    if threads is None:
+        threads = max(1, min(usable_cores(), games // GAMES_PER_THREAD))
+    threads = check_int("threads", threads, 1)
+    line = 4 * WIDTH
+    size = -(-games // (threads * line)) * line or 1
+    return [(start, min(start + size, games)) for start in range(0, max(games, 1), size)]
+
+
+def run(kernel: Callable[..., None], parts: list[tuple[int, int]], *arrays: Any) -> None:
+    """Call `kernel(start, stop, *arrays)` for each part; the last runs on the calling thread."""
+    if len(parts) == 1:
+        return kernel(*parts[0], *arrays)
+    others = [pool().submit(kernel, *part, *arrays) for part in parts[:-1]]
+    try:
+        kernel(*parts[-1], *arrays)
+        for other in others:
+            other.result()
+    except BaseException:
+        wait(others)
+        raise
+
+
+def in_order(
+    executor: Executor, play: Callable[[range], Any], jobs: Iterable[range], ahead: int
+) -> Generator[Any, None, None]:
+    """`executor.map`, but at most `ahead` jobs wait behind the next, which bounds the memory."""
+    pending: deque[Future[Any]] = deque()
+    try:
+        for job in jobs:
+            pending.append(executor.submit(play, job))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,188 @@
+"""The game as pure JAX functions: the same transition as `CoinGameBatch`, and the same bits."""
+
+import math
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coin_envs._support.extras import require
+from coin_envs.core import packed_game as core
+from coin_envs.core.boards import from_coordinates, to_coordinates
+from coin_envs.core.observation import marks, planes
+from coin_envs.core.params import params_of
+from coin_envs.core.presets import make_rules
+from coin_envs.core.rules import Rules
+from coin_envs.core.state import GameState
+from coin_envs.core.step import Step, check_size
+from coin_envs.core.streams import seed_words, stream_key
+from coin_envs.core.transition import rewards
+
+if TYPE_CHECKING:
+    import jax
+else:
+    jax = require("jax", "jax")
+jnp = jax.numpy
+
+
+jax.tree_util.register_dataclass(Step)
+jax.tree_util.register_dataclass(GameState, ["positions", "coins", "t", "_streams"], ["_grid_size"])
+
+
+class CoinGame:
+    """Games for `jit`, `scan` and `vmap`. States are `GameState`s and results are `Step`s.
+
+    Shapes are those of `CoinGameBatch`. Without `num_envs` there is no N axis.
+    """
+
+    def __init__(self, rules: str | Rules = "default", **fields: Any) -> None:
+        self.rules = make_rules(rules, **fields)
+
+    def reset(self, key: Any, *, num_envs: int | None = None) -> tuple[GameState, Any]:
+        """New games, and their observations (2, N, *obs_shape).
+
+        `key` is a concrete integer seed, or a JAX key, whose words are a seed's high and low half.
+        """
+        shape = () if num_envs is None else (check_size(self.rules, num_envs),)
+        return _reset(self.rules, shape, key_words(key))
+
+    def step(self, state: GameState, actions: Any) -> tuple[GameState, Step]:
+        """Play integer `actions`, (2, N) or a pair of (N,). Nothing resets by itself.
+
+        A game that has ended, or has an action out of range, stands still, with NaN rewards.
+        """
+        self._check(state)
+        if not isinstance(actions, list | tuple):
+            actions = list(actions) if np.shape(actions)[:1] == (2,) else ()
+        if len(actions) != 2:
+            raise ValueError(f"actions must have shape {(2, *state.t.shape)}, or be a pair")
+        return _step(self.rules, state, *(self._moves(each, state.t.shape) for each in actions))
+
+    def reset_where(self, state: GameState, mask: Any) -> tuple[GameState, Any]:
+        """Start the next episode where `mask`, bool (N,), is set, and observe all games."""
+        self._check(state)
+        mask = jnp.asarray(mask)
+        if mask.shape != state.t.shape or mask.dtype != bool:
+            raise ValueError(f"mask must be bool {state.t.shape}, got {mask.dtype} {mask.shape}")
+        return _reset_where(self.rules, state, mask)
+
+    def observe(self, state: GameState) -> Any:
+        """The observations: (2, N, *obs_shape)."""
+        self._check(state)
+        return _observe(self.rules, state)
+
+    def _check(self, state: GameState) -> None:
+        if not isinstance(state, GameState):
+            raise TypeError(f"expected a GameState, got {type(state).__name__}")
+        state._check_side(self.rules.grid_size)
+        if state.positions.shape != (2, *state.t.shape, 2):
+            raise ValueError("the state has an axis that vmap or scan added; map over that axis")
+
+    def _moves(self, actions: Any, shape: tuple[int, ...]) -> Any:
+        # Judge the range before JAX cuts a 64-bit NumPy action to 32 bits.
+        xp = jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(actions)) else np
+        actions, count = xp.asarray(actions), self.rules.num_actions
+        if actions.shape != shape:
+            raise ValueError(f"each player's actions must have shape {shape}, got {actions.shape}")
+        if actions.dtype.kind not in "iu":
+            raise TypeError(f"actions must be integers, got {actions.dtype}")
+        return xp.where((actions >= 0) & (actions < count), actions, count).astype(np.uint32)
+
+
+def key_words(key: Any) -> Any:
+    dtype = getattr(key, "dtype", None)
+    if dtype is not None and jnp.issubdtype(dtype, jax.dtypes.prng_key):
+        key = jax.random.key_data(key)
+    if isinstance(key, jax.core.Tracer) and key.shape == ():
+        raise TypeError("a traced integer is no seed, as JAX cuts it to 32 bits; pass a JAX key")
+    if isinstance(key, numbers.Integral) or getattr(key, "shape", None) == ():
+        return seed_words(key.item() if dtype is not None else key, 1)[:2, 0]
+    if dtype is None or key.shape != (2,) or key.dtype != np.uint32:
+        raise TypeError(f"expected an integer seed, or one JAX key of two words, got {key!r}")
+    return key
+
+
+def _once(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`function(*arguments)`, computed once and stored.
+
+    On the CPU, XLA computes a cheap-looking value anew in each loop that uses it, which for
+    Threefry costs several times the whole step. It does not look through a conditional, so there
+    the call stands in one that is always true. A GPU would have to wait for each conditional.
+    """
+
+    def compute() -> Any:
+        return function(*arguments)
+
+    def guarded() -> Any:
+        always = jax.lax.optimization_barrier(True)
+        return jax.lax.cond(always, compute, lambda: jax.tree.map(jnp.zeros_like, compute()))
+
+    return jax.lax.platform_dependent(cpu=guarded, default=compute)
+
+
+_draw = partial(_once, jax.jit(core.draw, static_argnums=1))
+
+
+@partial(jax.jit, static_argnums=0)
+def _next_episode(rules: Rules, game: core.PackedGame, chosen: Any) -> core.PackedGame:
+    return core.next_episode(jnp, params_of(rules), game, chosen, _draw)
+
+
+@partial(jax.jit, static_argnums=0)
+def _next_step(rules: Rules, game: core.PackedGame, red: Any, blue: Any) -> Any:
+    return core.next_step(jnp, params_of(rules), game, red, blue, _draw)
+
+
+def _load(rules: Rules, state: GameState) -> core.PackedGame:
+    board = from_coordinates(jnp, rules.grid_size, state.positions, state.coins)
+    return core.PackedGame(*core.pack_board(board), state.t.astype(np.uint32), *state._streams)
+
+
+def _store(rules: Rules, game: core.PackedGame) -> GameState:
+    side, board = rules.grid_size, core.unpack_board(game.players, game.coins)
+    positions = to_coordinates(jnp, side, board.red, board.blue, np.int16)
+    coins = to_coordinates(jnp, side, board.red_coin, board.blue_coin, np.int16)
+    return GameState(
+        positions, coins, game.t.astype(np.int32), jnp.stack(game[core.EPISODE :]), side
+    )
+
+
+def _show(rules: Rules, game: core.PackedGame) -> Any:
+    params, board = params_of(rules), core.unpack_board(game.players, game.coins)
+    ones = jnp.array([marks(jnp, params, planes(jnp, params, board, viewer)) for viewer in (0, 1)])
+    index = jnp.arange(4 * rules.grid_size**2, dtype=np.uint32)
+    first, second, third, fourth = (ones[:, plane, ..., None] == index for plane in range(4))
+    obs = (first | second | third | fourth).astype(rules.obs_dtype)
+    return obs.reshape(2, *game.t.shape, *rules.obs_shape)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _reset(rules: Rules, shape: tuple[int, ...], seed: Any) -> tuple[GameState, Any]:
+    index = jnp.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
+    zero, episode = jnp.zeros_like(index), jnp.full_like(index, core.BEFORE_FIRST_EPISODE)
+    game = core.PackedGame(zero, zero, zero, episode, *stream_key(seed[0], seed[1], index))
+    game = _once(_next_episode, rules, game, True)
+    return _store(rules, game), _show(rules, game)
+
+
+@partial(jax.jit, static_argnums=0)
+def _reset_where(rules: Rules, state: GameState, mask: Any) -> tuple[GameState, Any]:
+    game = _once(_next_episode, rules, _load(rules, state), mask)
+    return _store(rules, game), _show(rules, game)
+
+
+@partial(jax.jit, static_argnums=0)
+def _step(rules: Rules, state: GameState, red: Any, blue: Any) -> tuple[GameState, Step]:
+    params = params_of(rules)
+    game, picks, moved = _once(_next_step, rules, _load(rules, state), red, blue)
+    reward = jnp.where(moved, jnp.stack(rewards(jnp, params, picks)), np.float32("nan"))
+    took_own, took_other = jnp.stack(picks[0::2]), jnp.stack(picks[1::2])
+    step = Step(_show(rules, game), reward, core.ended(params, game), took_own, took_other)
+    return _store(rules, game), step
+
+
+@partial(jax.jit, static_argnums=0)
+def _observe(rules: Rules, state: GameState) -> Any:
+    return _show(rules, _load(rules, state))

@@ -1,0 +1,1 @@
+"""ONNX files as policies: play them, and write them."""

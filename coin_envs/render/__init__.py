@@ -1,0 +1,1 @@
+"""Draw a game as text, as a picture or as an animation."""

@@ -1,0 +1,167 @@
+"""The baseline learner."""
+
+import csv
+import pickle
+
+import numpy as np
+import pytest
+
+from coin_envs import PRESETS, CoinGameBatch, make_rules, rollout
+from coin_envs.analysis import best_response, evaluate, league
+from coin_envs.analysis.advantages import advantages
+from coin_envs.policies import Policy, as_policy
+
+torch = pytest.importorskip("torch")
+
+from coin_envs.learn import train  # noqa: E402
+from coin_envs.learn.sampled.arena import Arena  # noqa: E402
+from coin_envs.learn.sampled.ppo import Learner  # noqa: E402
+from coin_envs.learn.sampled.settings import Settings  # noqa: E402
+
+
+def brief(rules="default", **options):
+    return train(rules, **{"steps": 480, "num_envs": 8, "progress": False, **options})
+
+
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def test_red_learns_to_exploit_a_cooperator(device):
+    result = train(opponent="cooperate", steps=250_000, device=device, progress=False)
+    best = best_response("cooperate").reward_per_step
+    assert result.history[0]["red_reward_per_step"] < 0.25 * best
+    assert evaluate(result.red, result.blue, method="exact").reward_per_step[0] > 0.9 * best
+
+
+@pytest.mark.parametrize("network", ["mlp", "gru"])
+def test_a_seed_fixes_the_run_and_torch_is_left_as_it_was(network):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    first = brief(network=network, seed=5)
+    brief(make_rules(max_steps=1), steps=1, hidden=2, threads=threads + 1)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.get_num_threads() == threads
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(1)
+        again = brief(network=network, seed=5)
+    assert first.history == again.history != brief(network=network, seed=6).history
+
+
+def test_advantages_follow_their_definition():
+    rng = np.random.default_rng(0)
+    rewards, values = rng.normal(size=5), rng.normal(size=6)
+    errors = rewards + 0.9 * values[1:] - values[:-1]
+    expected = [sum(0.63**k * error for k, error in enumerate(errors[t:])) for t in range(5)]
+    settings = Settings(discount=0.9, gae_lambda=0.7)
+    got = advantages(
+        torch.tensor(rewards), torch.tensor(values), settings.discount, settings.gae_lambda
+    )
+    np.testing.assert_allclose(got, expected)
+
+
+def test_an_episodes_end_is_valued_by_its_last_board_not_the_next_episodes_first(monkeypatch):
+    seen, learn = [], Learner.learn
+
+    def watched(self, rewards, last_obs, lr):
+        samples = self._samples(rewards, last_obs)
+        value = self.network.unroll(last_obs[None], self._memory)[1][0].detach()
+        torch.testing.assert_close(samples.returns[-1], rewards[-1] + 0.8 * value)
+        seen.append((samples.actions, last_obs))
+        return learn(self, rewards, last_obs, lr)
+
+    monkeypatch.setattr(Learner, "learn", watched)
+    brief(steps=1)
+    (red, red_last), (blue, blue_last) = seen
+    games = CoinGameBatch(8)
+    games.reset(seed=0)
+    step = [games.step(pair) for pair in zip(red, blue, strict=True)][-1]
+    assert step.truncated.all()
+    np.testing.assert_array_equal(torch.stack([red_last, blue_last]), step.obs.reshape(2, 8, -1))
+
+
+def test_a_gru_replays_each_stretch_from_the_memory_that_it_acted_on(monkeypatch):
+    blank, descend = [], Learner._descend
+
+    def watched(self, batch, memory):
+        log_probs = self.network.unroll(batch.obs, memory)[0].log_softmax(-1)
+        taken = log_probs.gather(-1, batch.actions[..., None])[..., 0]
+        torch.testing.assert_close(taken, batch.log_probs)
+        blank.append(not memory.any())
+        return descend(self, batch, memory)
+
+    monkeypatch.setattr(Learner, "_descend", watched)
+    result = brief(network="gru", opponent="random", horizon=8, steps=320)
+    assert [row["steps"] // 8 for row in result.history] == [6, 13, 20, 26, 33, 40]
+    assert blank == [True, False, False] * 2
+
+
+def test_an_opponent_plays_as_it_does_in_a_rollout():
+    expected = rollout("defect", "tit_for_tat", episodes=16, rules="mfos", seed=4)
+    arena = Arena(CoinGameBatch(16, rules="mfos"), as_policy("tit_for_tat"), 4)
+    arena.reset()
+    rewards = [arena.step([each])[0] for each in torch.tensor(expected.actions[:, :, 0]).T]
+    np.testing.assert_array_equal(torch.stack(rewards).permute(2, 0, 1), expected.rewards)
+
+
+def test_an_opponent_gets_its_whole_view_and_a_fresh_memory_for_each_episode():
+    times = []
+
+    class Circling(Policy):
+        def initial_memory(self, n):
+            return np.full(n, -1)
+
+        def act(self, view, memory):
+            np.testing.assert_array_equal(view.last_action[0], memory)
+            times.append((view.player, int(view.t[0])))
+            action = (memory + 1) % 4
+            return np.eye(4)[action], action
+
+    opponent = Circling()
+    result = brief(make_rules(max_steps=3), opponent=opponent, steps=48)
+    assert times == [(1, 0), (1, 1), (1, 2)] * 2
+    assert (result.blue, result.learners) == (opponent, ("red",))
+
+
+def test_results_carry_their_rules_and_seat_into_a_league_under_other_rules():
+    result = pickle.loads(pickle.dumps(brief("pola")))
+    assert (result.blue.rules, result.red.player, result.blue.player) == (PRESETS["pola"], 0, 1)
+    home = evaluate(result.red, result.blue, rules="pola").reward_per_step
+    table = league([result.red, result.blue], rules="loqa")  # the same game, shown differently
+    np.testing.assert_allclose(table["ppo_red", "ppo_blue"].reward_per_step, home, atol=1e-7)
+    np.testing.assert_allclose(table["ppo_blue", "ppo_red"].reward_per_step, home[::-1], atol=1e-7)
+
+
+def test_the_scale_of_the_payoffs_does_not_change_what_is_learned():
+    plain, scaled = brief(), brief(make_rules(payoffs=[[1024, 1024, -2048]] * 2))
+    assert plain.history[-1]["red_entropy"] == scaled.history[-1]["red_entropy"]
+
+
+def test_the_history_is_drawn_and_written(tmp_path):
+    result = brief()
+    reward = result.plot().axes[0].lines[1]
+    assert list(reward.get_xdata()) == [160, 320, 480]
+    assert list(reward.get_ydata()) == [row["blue_reward_per_step"] for row in result.history]
+    assert result._repr_png_().startswith(b"\x89PNG")
+    result.to_csv(tmp_path / "history.csv")
+    rows = csv.DictReader((tmp_path / "history.csv").read_text().splitlines())
+    assert [{k: float(v) for k, v in row.items()} for row in rows] == result.history
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"steps": 0}, "steps must be at least 1"),
+        ({"network": "lstm"}, "unknown network 'lstm'"),
+        ({"entropi": 0.1}, "did you mean 'entropy'"),
+        ({"gamma": 0.9}, "did you mean 'discount'"),
+        ({"shared_reward": True}, "part of the rules"),
+        ({"lr": float("nan")}, "lr must be from 0 to 1"),
+        ({"device": "gpu"}, "unknown device"),
+        ({"opponent": "defekt"}, "did you mean 'defect'"),
+        ({"num_envs": 10**8}, "limit is 32 GiB"),
+        ({"entropy": 1e300}, "diverged"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        brief(**options)
