@@ -1,23 +1,40 @@
 PYTHON ?= python3
 BASE := .venv-demo
 DEV := .venv
+UV := .venv-uv/bin/uv
 # A prefix for commands that start Ray, such as one that confines them to the loopback network.
 SANDBOX ?=
+# Two workers, each with whole files, in the order that tests/conftest.py gives them.
+PYTEST := OMP_NUM_THREADS=1 $(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+# uv compiles no bytecode, so Python must be free to keep it for the modules that are imported.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench bench-once check-wheel
+.PHONY: demo quick test test-all lint api bench bench-once check-wheel check-lowest
 
 demo: $(BASE)/installed
 	$(BASE)/bin/coin-envs play tit_for_tat defect
 	$(BASE)/bin/coin-envs league --rules loqa --plot league.png --force
 	@echo "The picture is in league.png"
 
+# For daily work: no Ray, no code from the manual or the notebooks, and no other slow test.
+quick: $(DEV)/installed
+	$(PYTEST) -m "not slow"
+
 test: $(DEV)/installed
-	OMP_NUM_THREADS=1 $(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile
+	$(PYTEST)
+
+# `test` and `bench-once` in one run, which imports the large libraries only once.
+test-all: $(DEV)/installed
+	$(PYTEST) tests benchmarks --benchmark-disable --durations 20
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
+	$(DEV)/bin/python docs/make_api.py --check
 	$(DEV)/bin/mypy
+
+api: $(DEV)/installed
+	$(DEV)/bin/python docs/make_api.py
 
 bench: $(DEV)/installed
 	mkdir -p build/bench
@@ -25,17 +42,26 @@ bench: $(DEV)/installed
 	$(DEV)/bin/python -m benchmarks.report build/bench/timings.json
 
 bench-once: $(DEV)/installed
-	$(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile benchmarks --benchmark-disable
+	$(PYTEST) benchmarks --benchmark-disable
 
-check-wheel:
-	PYTHON=$(PYTHON) .ci/check-wheel
+check-wheel: $(UV)
+	PYTHON=$(PYTHON) .ci/check-wheel newest
+
+check-lowest: $(UV)
+	PYTHON=$(PYTHON) .ci/check-wheel lowest
 
 $(BASE)/installed: pyproject.toml
 	$(PYTHON) -m venv $(BASE)
 	$(BASE)/bin/pip install -q -e .
 	touch $@
 
-$(DEV)/installed: pyproject.toml requirements-dev.txt
+# pip installs torch, so that its settings choose the build. uv installs the rest much faster.
+$(DEV)/installed: pyproject.toml requirements-dev.txt | $(UV)
 	$(PYTHON) -m venv $(DEV)
-	$(DEV)/bin/pip install -q -r requirements-dev.txt -e .
+	$(DEV)/bin/pip install -q --no-deps --no-compile $$(grep '^torch==' requirements-dev.txt)
+	$(UV) pip install -q --python $(DEV) -r requirements-dev.txt -e .
 	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install -q $$(grep '^uv==' requirements-dev.txt)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,18 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark what starts Ray as slow. With several workers, hand out the slowest files first."""
+    for item in items:
+        if item.get_closest_marker("ray") or "ray_cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+    if hasattr(config, "workerinput"):
+        # Short files at the end keep one worker from waiting long for the other.
+        slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+        items.sort(key=lambda item: (item.path.name != "test_docs.py", -slow[item.path]))
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,7 @@ def run_in_kernel(notebook, folder):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
@@ -41,6 +42,7 @@ def test_a_pages_code_runs(page, tmp_path):
     assert all(cell.execution_count for cell in ran)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.name)
 def test_a_notebook_runs_and_draws(path, tmp_path):
     cells = run_in_kernel(nbformat.read(path, as_version=4), tmp_path)
