@@ -25,7 +25,9 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    # The line under the header is ASCII, so that a table prints in any encoding.
+    lines = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"))
+    table = Table(box=lines, show_edge=False, pad_edge=False, collapse_padding=True)
     for i, name in enumerate(header):
         table.add_column(Text(printable(name)), justify="left" if i < left else "right")
     for row in rows:

@@ -1,18 +1,28 @@
 """The `coin-envs` command: parse, call, print."""
 
+import io
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
 
 from coin_envs._support.extras import MissingExtraError
-from coin_envs._support.tables import printable
 from coin_envs._version import __version__
 from coin_envs.cli import league, play, record, rules, train, tune
+from coin_envs.cli.outputs import note
 
 __all__ = ["main"]
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+# Click's UsageError. Old versions of typer import it from click, and new ones have their own.
+_UsageError: Any = typer.BadParameter.__base__
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for _command in (rules.rules, play.play, league.league, record.record, train.train, tune.tune):
     app.command()(_command)
 
@@ -28,12 +38,21 @@ def _top(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command. A user's mistake is one line on standard error, and status 2."""
+    """Run the `coin-envs` command.
+
+    Args:
+        arguments: The words after the command's name. By default, those of `sys.argv`.
+
+    Returns:
+        The exit status: 0 on success, 130 after Ctrl-C, and 2 for a user's mistake, which is
+        reported in one line on standard error.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return app(arguments, prog_name="coin-envs", standalone_mode=False) or 0
     except typer.Abort:
         return 130
-    except (typer.TyperException, ValueError, TypeError, OSError, MissingExtraError) as error:
-        message = error.format_message() if hasattr(error, "format_message") else str(error)
-        print(f"coin-envs: {printable(' '.join(message.split()))}", file=sys.stderr)
+    except (_UsageError, ValueError, TypeError, OSError, MissingExtraError) as error:
+        note(error.format_message() if hasattr(error, "format_message") else str(error))
         return 2

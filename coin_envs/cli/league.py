@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from coin_envs.cli import options
+from coin_envs.cli import options, outputs
 
 
 def league(
@@ -25,7 +25,7 @@ def league(
     from coin_envs.analysis.standings import league_json
 
     game = options.read_rules(rules, settings)
-    options.check_plot_file(plot, force)
+    outputs.check_new_file(plot, force, outputs.PLOT_SUFFIXES)
     options.check_new_file(csv, force)
     if plot is not None and csv is not None and plot.resolve() == csv.resolve():
         raise ValueError(f"--plot and --csv both name {plot}")
@@ -34,6 +34,6 @@ def league(
     )
     print(league_json(table) if as_json else table)
     if csv is not None:
-        table.to_csv(csv)
+        table.to_csv(outputs.with_folder(csv))
     if plot is not None:
-        table.plot().savefig(plot, dpi=120)
+        table.plot().savefig(outputs.with_folder(plot), dpi=120)

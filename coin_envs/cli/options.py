@@ -1,34 +1,48 @@
 """The options that commands share, and what they mean."""
 
-import ast
 import json
 import re
-from collections.abc import Callable
-from pathlib import Path
+import shlex
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
 
-from coin_envs.core.presets import make_rules
+from coin_envs._support.files import user_path
+from coin_envs.cli import values
+from coin_envs.cli.outputs import check_new_file, note, print_json  # noqa: F401
+from coin_envs.core.presets import PRESETS, describe, differences, make_rules
 from coin_envs.core.rules import Rules
 
-_GROUPED = re.compile(r"\d{1,3}(,\d{3})+")
+
+def _parser(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Wrap a reader so that its error is shown with the option's name."""
+
+    def parse(text: Any) -> Any:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return parse
 
 
-def whole_number(text: Any) -> int:
-    """A count as people type it: 100000, 100_000, 100,000 or 1e5."""
-    text = str(text).strip()
-    if re.fullmatch(r"\d{1,3}\.000", text):
-        raise typer.BadParameter(f"{text} is ambiguous; write it without the point")
-    number = _value(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
-    if isinstance(number, bool) or not isinstance(number, int):
-        raise typer.BadParameter(f"{text!r} is not a whole number")
-    return number
+whole_number, _value = _parser(values.whole_number), values.read_value
 
 
 def count_option(help_text: str) -> Any:
-    """An option that takes a `whole_number`."""
-    return typer.Option(parser=whole_number, metavar="N", help=help_text)
+    """Declare an option that takes a whole number."""
+    return typer.Option(parser=_parser(values.whole_number), metavar="N", help=help_text)
+
+
+def number_option(help_text: str) -> Any:
+    """Declare an option that takes any number."""
+    return typer.Option(parser=_parser(values.number), metavar="X", help=help_text)
+
+
+def path_option(help_text: str, metavar: str = "FILE") -> Any:
+    """Declare an option that takes a path, in which `~` is expanded."""
+    return typer.Option(parser=user_path, metavar=metavar, help=help_text)
 
 
 RulesName = Annotated[str, typer.Option("--rules", metavar="NAME", help="A preset.")]
@@ -36,72 +50,87 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="FIELD=VALUE", help="Change a field of the rules; repeatable."),
 ]
-Seed = Annotated[int, typer.Option(help="The seed of all chance.")]
+Seed = Annotated[int, count_option("The random seed.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite existing files.")]
 Method = Annotated[str, typer.Option(help="auto, exact or sample.")]
-Episodes = Annotated[int, count_option("Episodes to sample.")]
-POLICY_HELP = "A script's name, or a saved policy (.npz, .onnx)."
+Episodes = Annotated[int, count_option("The most episodes to sample.")]
+Tolerance = Annotated[
+    float | None, number_option("Stop sampling once the 95% intervals are within this.")
+]
+POLICY_HELP = "A script's name, a saved policy (.npz, .onnx), or a folder that train wrote."
 
 
 def read_pairs(
     option: str, kind: str, pairs: list[str] | None, read: Callable[[str, str], Any]
 ) -> dict[str, Any]:
-    """What a repeated NAME=VALUE option gives, with each value as `read(name, text)` takes it."""
+    """Read a repeated NAME=VALUE option into a dict.
+
+    Args:
+        option: The option's flag, for messages.
+        kind: What its names are called in the help, such as "FIELD".
+        pairs: The texts that the user gave.
+        read: Turns a name and the text of its value into the value.
+    """
     given: dict[str, Any] = {}
     for pair in pairs or ():
         name, _, text = (part.strip() for part in pair.partition("="))
         name = name.lower().replace("-", "_")
         if not text:
             raise ValueError(f"{option} takes {kind}=VALUE, got {pair!r}")
-        value = read(name, text)
+        try:
+            value = read(name, text)
+        except values.AmbiguousError as error:
+            raise ValueError(f"{name} must be a number, and {error}") from None
         if given.setdefault(name, value) != value:
             raise ValueError(f"{option} gives {name} two values")
     return given
 
 
 def read_rules(name: str, settings: list[str] | None) -> Rules:
-    """The rules that `--rules` and `--set` name."""
+    """Return the rules that `--rules` and `--set` name."""
     fields = read_pairs("--set", "FIELD", settings, _field_value)
     if "rules" in fields:
         raise ValueError("a preset is chosen with --rules NAME, not with --set")
     return make_rules(name, **fields)
 
 
-def check_new_file(path: Path | None, force: bool) -> None:
-    """Refuse, before any work is done, a file that cannot or may not be written."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder; expected a file name")
-    if path.exists() and not force:
-        raise ValueError(f"{path} exists; use --force to overwrite it")
-    if not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+def spell_value(value: Any) -> str:
+    """Write a field's value as `--set` reads it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, tuple) and isinstance(value[0], str):
+        return ",".join(value)
+    return re.sub(r"\.0\b", "", json.dumps(value, separators=(",", ":")))
 
 
-def check_plot_file(path: Path | None, force: bool) -> None:
-    """`check_new_file`, for a picture whose ending names its format."""
-    check_new_file(path, force)
-    if path is not None and path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
-        raise ValueError(f"a plot's name must end in .png, .pdf, .svg or .jpg, got {path}")
+def rules_flags(rules: Rules) -> str:
+    """Write the `--rules` and `--set` flags that name `rules`, quoted for a shell."""
+    name = min(PRESETS, key=lambda name: len(differences(rules, PRESETS[name])))
+    changes = differences(rules, PRESETS[name]).items()
+    settings = (f"--set {shlex.quote(f'{k}={spell_value(v)}')}" for k, v in changes)
+    return " ".join([f"--rules {name}", *settings])
 
 
-def print_json(value: Any) -> None:
-    """Print one JSON value."""
-    print(json.dumps(value, indent=2, allow_nan=False))
+def note_other_rules(policies: Iterable[str | None], rules: Rules) -> None:
+    """Say on standard error which saved policies were made for other rules than `rules`.
+
+    Args:
+        policies: Policies as the user named them. `None` is skipped.
+        rules: The rules that they are about to play under.
+    """
+    from coin_envs.analysis.entries import seed_paths
+    from coin_envs.policies import as_policy
+
+    for text in dict.fromkeys(filter(None, policies)):
+        members = seed_paths(text) or [text]
+        for own in dict.fromkeys(getattr(as_policy(each), "rules", None) for each in members):
+            if own is not None and own != rules:
+                note(
+                    f"{text} was made for other rules than {describe(rules)}; "
+                    f"to play under its own, use {rules_flags(own)}"
+                )
 
 
 def _field_value(field: str, text: str) -> Any:
-    return re.findall(r"[^\s,\[\]()'\"]+", text) if field == "moves" else _value(text)
-
-
-def _value(text: str) -> Any:
-    words = {"true": True, "yes": True, "false": False, "no": False}
-    if text.lower() in words:
-        return words[text.lower()]
-    try:
-        value = int(text) if text.isdecimal() else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return re.findall(r"[^\s,\[\]()'\"]+", text) if field == "moves" else values.read_value(text)

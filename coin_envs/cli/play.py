@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from coin_envs.cli import options
+from coin_envs.cli import options, outputs
 from coin_envs.core.presets import describe
 
 
@@ -44,4 +44,4 @@ def play(
         print(f"{played} under {describe(game)}")
         print(outcome_table(outcome, (f"red: {red}", f"blue: {blue}")))
     if gif is not None:
-        rollout(red, blue, episodes=1, rules=game, seed=seed).save_gif(gif)
+        rollout(red, blue, episodes=1, rules=game, seed=seed).save_gif(outputs.with_folder(gif))

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from coin_envs._support.files import user_path
 from coin_envs._support.tables import printable
-from coin_envs.cli import options
+from coin_envs.cli import options, outputs
 from coin_envs.core.presets import describe
 
 
@@ -14,7 +15,7 @@ def record(
     red: Annotated[str, typer.Argument(help=options.POLICY_HELP)],
     blue: Annotated[str, typer.Argument(help=options.POLICY_HELP)],
     path: Annotated[Path, typer.Argument(help="The dataset's folder.")],
-    rules: options.RulesName = "default",
+    preset: options.RulesName = "default",
     settings: options.Settings = None,
     episodes: Annotated[int, options.count_option("Episodes to record.")] = 1_000_000,
     shard_size: Annotated[int, options.count_option("The most episodes in a shard.")] = 100_000,
@@ -27,19 +28,20 @@ def record(
     """Record two policies' play as a dataset. The same command resumes one that stopped."""
     from coin_envs import datasets
 
-    game = options.read_rules(rules, settings)
+    rules, path = options.read_rules(preset, settings), user_path(path)
+    options.note_other_rules((red, blue), rules)
     data = datasets.record(
         path,
         red,
         blue,
         episodes=episodes,
-        rules=game,
+        rules=rules,
         seed=seed,
         shard_size=shard_size,
         overwrite=force,
     )
     if as_json:
-        given = {"red": red, "blue": blue, "rules": game.to_dict(), "seed": seed}
-        options.print_json({**given, "episodes": len(data), "path": str(data.path)})
+        given = {"red": red, "blue": blue, "rules": rules.to_dict(), "seed": seed}
+        outputs.print_json({**given, "episodes": len(data), "path": str(data.path)})
     else:
-        print(f"Recorded {len(data):,} episode(s) under {describe(game)} in {printable(str(path))}")
+        print(f"Recorded {len(data):,} episode(s) under {describe(rules)} in {printable(path)}")

@@ -1,19 +1,21 @@
 """`coin-envs rules`."""
 
-import json
 import textwrap
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from coin_envs._support.tables import text_table
-from coin_envs.cli.options import AsJson, Settings, print_json, read_rules
+from coin_envs.cli.options import AsJson, Settings, read_rules, spell_value
+from coin_envs.cli.outputs import print_json
 from coin_envs.core.presets import PRESETS, differences
 
 
 def rules(
     name: Annotated[str | None, typer.Argument(help="Show this preset in full.")] = None,
-    option: Annotated[str | None, typer.Option("--rules", metavar="NAME", help="The same.")] = None,
+    option: Annotated[
+        str | None, typer.Option("--rules", metavar="NAME", help="The same as the argument.")
+    ] = None,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
@@ -24,22 +26,13 @@ def rules(
         chosen = read_rules(name or option or "default", settings)
         if as_json:
             return print_json(chosen.to_dict())
-        rows = [(field, _spelled(value)) for field, value in vars(chosen).items()]
+        rows = [(field, spell_value(value)) for field, value in vars(chosen).items()]
         return print(text_table(("field", "value"), rows, left=2))
     if as_json:
         return print_json({name: preset.to_dict() for name, preset in PRESETS.items()})
     rows = []
     for name, preset in PRESETS.items():
         shown = differences(preset) or vars(preset)
-        lines = textwrap.wrap(" ".join(f"{k}={_spelled(v)}" for k, v in shown.items()), 66)
+        lines = textwrap.wrap(" ".join(f"{k}={spell_value(v)}" for k, v in shown.items()), 66)
         rows += [("" if i else name, line) for i, line in enumerate(lines)]
     print(text_table(("preset", "fields that differ from default"), rows, left=2))
-
-
-def _spelled(value: Any) -> str:
-    """A value as `--set` takes it."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, tuple) and isinstance(value[0], str):
-        return ",".join(value)
-    return json.dumps(value, separators=(",", ":")).replace(".0,", ",").replace(".0]", "]")
