@@ -1,4 +1,4 @@
-"""`split_bounds`: read weights as people type them, and share a count out by them."""
+"""`split_bounds`: parse weights such as "80,10,10", and divide a count in their proportions."""
 
 import itertools
 import re
@@ -15,17 +15,28 @@ NAMES = ("train", "valid", "test")
 
 Weights = str | Sequence[Any] | np.ndarray
 
-# The exponent is short because a Fraction spells out every digit.
+# The exponent is limited to three digits, because a Fraction would compute 10**exponent in full.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
 _LONGEST = 200
 
 
 def split_bounds(splits: Weights, total: int) -> tuple[int, int, int, int]:
-    """Where train, valid and test begin among `total` items, and where test ends.
+    """Divide `total` items among the train, validation and test splits.
 
-    `splits` is up to three weights, such as "80,10,10", "8/1/1", "90%,10%" or (0.9, 0.1); missing
-    ones are zero. Shares are rounded by largest remainder, the earlier split first on a tie.
-    A positive weight that gets nothing gives a warning.
+    Shares are rounded by largest remainder, and the earlier split wins a tie. A split that has a
+    positive weight but gets no item causes a warning.
+
+    Args:
+        splits: Up to three weights, such as "80,10,10", "8/1/1", "90%,10%" or (0.9, 0.1).
+            Missing weights are zero.
+        total: The number of items.
+
+    Returns:
+        Four bounds (0, a, b, total). Train is `[0:a]`, validation `[a:b]` and test `[b:total]`.
+
+    Raises:
+        TypeError: If `splits` is neither text nor a sequence.
+        ValueError: If the weights are negative, all zero, more than three, or ambiguous.
     """
     return bounds_of(read_weights(splits), check_int("total", total, 0))
 
@@ -46,7 +57,7 @@ def bounds_of(weights: list[Fraction], total: int) -> tuple[int, int, int, int]:
 
 
 def read_weights(splits: Weights) -> list[Fraction]:
-    """Three exact weights."""
+    """Parse `splits` into three exact weights."""
     is_list = isinstance(splits, Sequence) and not isinstance(splits, bytes)
     if not (is_list or (isinstance(splits, np.ndarray) and splits.ndim == 1)):
         raise TypeError(f"splits must be text such as '80,10,10' or a list, got {splits!r}")

@@ -24,7 +24,7 @@ class Items(ABC):
         """The items at valid positions, int64 (n,), as a batch."""
 
     def __getitem__(self, index: Any) -> Item:
-        positions = _positions(index, len(self))
+        positions = read_index(index, len(self))
         batch = self._read(positions.reshape(-1))
         return batch if positions.ndim else _row(batch, 0)
 
@@ -46,7 +46,8 @@ def check_read_size(rules: Rules, count: int, steps: int) -> None:
     check_bytes(f"{count:,} item(s) of {steps:,} steps", size, advice)
 
 
-def _positions(index: Any, length: int) -> np.ndarray:
+def read_index(index: Any, length: int) -> np.ndarray:
+    """Return the positions that an index selects: int64 (n,), or a scalar for one integer."""
     if isinstance(index, slice):
         return np.arange(*index.indices(length), dtype=np.int64)
     wanted = np.asarray(index)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,28 +12,36 @@ from typing import Any
 from coin_envs._support.checks import check_int
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
-from coin_envs.datasets.shards import DTYPES, Shard, file_name
+from coin_envs.datasets.shards import DTYPES, PREFIX, Shard, file_name
 
 MANIFEST = "manifest.json"
 JOURNAL = "unfinished.jsonl"
 KIND = "coin_envs.dataset"
-VERSION = 1
+VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    """`policies` (red's name, blue's) and `seed` are `None` if the episodes came from `write`."""
+    """What a dataset holds.
+
+    Attributes:
+        rules: The rules of its episodes.
+        policies: The names of red's and blue's policy, or `None` if `write` made it.
+        seed: The recording's seed, or `None` if `write` made it.
+        shards: Its shards, in order.
+        prefix: What its files' names may begin with while it replaces another dataset.
+    """
 
     rules: Rules
     policies: tuple[str, str] | None
     seed: int | None
     shards: tuple[Shard, ...]
+    prefix: str = ""
 
     def text(self) -> str:
-        """The contents of the file."""
+        """Return the contents of the file."""
         entries = {
-            "format": KIND,
-            "version": VERSION,
+            **format_entries(self.prefix),
             "rules": self.rules.to_dict(),
             "policies": self.policies,
             "seed": self.seed,
@@ -42,8 +51,13 @@ class Manifest:
         return json.dumps({**entries, "sha256": _seal(entries)}, indent=1) + "\n"
 
 
+def format_entries(prefix: str) -> dict[str, Any]:
+    """Return the first entries of a manifest or a journal. Only a prefix needs format 2."""
+    return {"format": KIND, **({"version": 2, "prefix": prefix} if prefix else {"version": 1})}
+
+
 def read_manifest(folder: Path) -> tuple[Manifest, str]:
-    """The manifest of a complete dataset, and its own checksum."""
+    """Return the manifest of a complete dataset, and the checksum that it carries."""
     path = folder / MANIFEST
     if not path.is_file():
         raise _no_manifest(folder)
@@ -53,16 +67,17 @@ def read_manifest(folder: Path) -> tuple[Manifest, str]:
         total = check_int("episodes", entries["episodes"], 1)
         if total != sum(shard.episodes for shard in shards):
             raise ValueError(f"its shards do not add up to {total:,} episodes")
-        # Other payoffs, or a larger grid, would fit the files and misread them.
+        # With edited payoffs or a larger grid, the files would still open and give wrong values.
         if entries["sha256"] != _seal(entries):
             raise ValueError("its rules, seed or shards were changed after it was written")
         policies = entries["policies"] and tuple(entries["policies"])
-        manifest = Manifest(make_rules(**entries["rules"]), policies, entries["seed"], shards)
+        rules = make_rules(**entries["rules"])
+        manifest = Manifest(rules, policies, entries["seed"], shards, entries["prefix"])
     return manifest, entries["sha256"]
 
 
 def read_header(path: Path, text: bytes) -> dict[str, Any]:
-    """The entries of a manifest or of a journal's first line, in a version that can be read."""
+    """Parse a manifest, or a journal's first line, and check its format. "prefix" is always set."""
     with naming_damage(path):
         entries = json.loads(text)
         if not isinstance(entries, dict) or entries.get("format") != KIND:
@@ -73,11 +88,15 @@ def read_header(path: Path, text: bytes) -> dict[str, Any]:
             f"{path} has format {version}, and this release reads up to {VERSION}; "
             "upgrade coin-envs"
         )
-    return entries
+    with naming_damage(path):
+        prefix = entries["prefix"] if version == 2 else ""
+        if not re.fullmatch(PREFIX, prefix):
+            raise ValueError(f"{prefix!r} is not a prefix of shards")
+    return {**entries, "prefix": prefix}
 
 
 def read_shard(index: int, entry: Any) -> Shard:
-    """A shard's entry. Its files' names are fixed by its index, so none leads out of the folder."""
+    """Check a shard's entry. Its index fixes its files' names, so none can leave the folder."""
     names, sha256 = [file_name(index, field) for field in DTYPES], dict(entry["sha256"])
     if sorted(sha256) != sorted(names):
         raise ValueError(f"shard {index} must have the files {names}, not {list(sha256)}")
@@ -91,7 +110,7 @@ def naming_damage(path: Path) -> Iterator[None]:
         yield
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is damaged, or is no dataset's: {reason}") from None
+        raise ValueError(f"{path} is damaged, or does not belong to a dataset: {reason}") from None
 
 
 def _seal(entries: dict[str, Any]) -> str:
@@ -108,5 +127,5 @@ def _no_manifest(folder: Path) -> Exception:
     if folder.is_file():
         return ValueError(f"{folder} is a file; expected a dataset's folder")
     if folder.is_dir():
-        return ValueError(f"{folder} is no complete dataset: {folder / MANIFEST} is missing")
+        return ValueError(f"{folder} is not a complete dataset: {folder / MANIFEST} is missing")
     return FileNotFoundError(f"there is no dataset at {folder}")

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from coin_envs._support.files import FilePath
+from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.picks import PICK_CODES, reward_weights, unpack_picks
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import Rules
-from coin_envs.datasets.items import Item, Items, check_read_size
+from coin_envs.core.rules import Rules, check_player
+from coin_envs.datasets.items import Item, Items, check_read_size, read_index
 from coin_envs.datasets.manifest import MANIFEST, read_manifest
 from coin_envs.datasets.shards import (
     DTYPES,
@@ -21,6 +20,7 @@ from coin_envs.datasets.shards import (
     shape_of,
     shard_files,
 )
+from coin_envs.datasets.transitions import Transitions
 from coin_envs.policies.episodes import Trace
 
 _MAPPED_FILES = 96  # each holds a file descriptor, and macOS allows a process 256
@@ -28,28 +28,41 @@ _SCAN_STEPS = 2**18
 
 
 class EpisodeDataset(Items):
-    """The episodes in a folder that `record` or `write` made. Memory-mapped; pickles by path.
+    """The episodes in a folder that `record` or `write` made.
 
-    `data[i]` is a dict of one episode of T steps: `obs` (T + 1, 2, *obs_shape); `actions`,
-    `rewards`, `took_own`, `took_other` and `action_prob` (T, 2), typed as in `Episodes`; and
-    `episode`, its int64 index. A slice, integers or a boolean array give them a leading axis.
+    `data[i]` is a dict for one episode of T steps. On the players' axis, 0 is red and 1 is blue.
+    `obs` is (T + 1, 2, *obs_shape). `actions`, `rewards`, `took_own`, `took_other` and
+    `action_prob` are (T, 2), with the dtypes of `Episodes`. `episode` is the int64 index. A slice,
+    a list of integers or a boolean array gives a batch, in which each array has a leading axis.
+
+    The files are memory-mapped, and a pickled dataset holds only its path. So a dataset can go
+    straight into torch's `DataLoader`, also with workers.
+
+    Args:
+        path: The dataset's folder.
 
     Attributes:
-        path: The folder.
-        rules: The game's rules.
+        path: The folder, as an absolute path.
+        rules: The rules of the episodes.
         policies: The names of red's and blue's policy, or `None` if `write` made it.
         seed: The recording's seed, or `None` if `write` made it.
+
+    Raises:
+        FileNotFoundError: If there is nothing at `path`.
+        ValueError: If the dataset is unfinished, damaged or of a newer format.
     """
 
     def __init__(self, path: FilePath) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = user_path(path).absolute()
         manifest, self._sha256 = read_manifest(self.path)
         self.rules: Rules = manifest.rules
         self.policies, self.seed = manifest.policies, manifest.seed
         self._files = [
-            shard_files(self.path, index, shard, self.rules)
+            shard_files(self.path, manifest.prefix, index, shard, self.rules)
             for index, shard in enumerate(manifest.shards)
         ]
+        if read_manifest(self.path)[1] != self._sha256:
+            raise ValueError(f"{self.path} was replaced while it was being opened; open it again")
         self._starts = np.cumsum([0, *(shard.episodes for shard in manifest.shards)])
         self._map = lru_cache(_MAPPED_FILES)(ShardFile.map)
 
@@ -69,13 +82,21 @@ class EpisodeDataset(Items):
         vars(self).update(saved)
 
     def verify(self) -> None:
-        """Read every file, and raise `ValueError` naming the first whose checksum is wrong."""
+        """Read every file, and compare it with its checksum in the manifest.
+
+        Raises:
+            ValueError: If a file has changed. The message names the first such file.
+        """
         for files in self._files:
             for file in files.values():
                 file.verify()
 
     def returns(self) -> np.ndarray:
-        """Red's and blue's sum of rewards in each episode: float64 (E, 2)."""
+        """Sum the rewards of each episode, without building any observations.
+
+        Returns:
+            float64 (E, 2): red's and blue's undiscounted return in each of the E episodes.
+        """
         picks = np.stack(unpack_picks(np.arange(PICK_CODES)), axis=1).astype(np.float64)
         weights, totals = reward_weights(self.rules), np.empty((len(self), 2))
         for episodes in self._batches(_SCAN_STEPS // self.rules.max_steps):
@@ -87,11 +108,42 @@ class EpisodeDataset(Items):
             totals[episodes] = (taken[:, None] * weights).sum(axis=-1)
         return totals
 
+    def transitions(self, player: str | int = "red", *, episodes: Any = None) -> Transitions:
+        """View the dataset as one player's transitions (s, a, r, s'), for offline learning.
+
+        Args:
+            player: "red" or "blue".
+            episodes: The episodes to use, as indices, a slice or a boolean array (E,). By
+                default, all of them.
+
+        Returns:
+            A sequence with one item for each step, episode after episode. It is indexed like
+            the dataset and reads only what you ask for, so `[:]` gives everything as flat arrays.
+            An item is a dict: `obs` and `next_obs` have `rules.obs_shape`; `actions`, `rewards`,
+            `took_own`, `took_other`, `action_prob`, `terminated` (always false), `truncated`
+            (true on an episode's last step), `episode` and `step` are scalars.
+
+        Raises:
+            IndexError: If an episode is out of range.
+        """
+        chosen = read_index(slice(None) if episodes is None else episodes, len(self))
+        return Transitions(self._trace, self.rules, chosen.reshape(-1), check_player(player))
+
     def to_parquet(self, path: FilePath, *, overwrite: bool = False) -> None:
-        """Export a row for each episode, with each array flat in C order. Needs `export`."""
+        """Export the dataset as a Parquet file. This needs the `export` extra.
+
+        There is a row for each episode and a column for each key. Arrays are flattened in C order.
+
+        Args:
+            path: The file to write. If the export fails, whatever was there stays.
+            overwrite: Whether to replace a file that exists.
+
+        Raises:
+            ValueError: If the file exists, its folder does not, or an episode exceeds 256 MiB.
+        """
         from coin_envs.datasets.export import export_parquet
 
-        export_parquet(self, Path(path).expanduser(), overwrite)
+        export_parquet(self, user_path(path), overwrite)
 
     def _read(self, positions: np.ndarray) -> Item:
         check_read_size(self.rules, len(positions), self.rules.max_steps)
@@ -103,7 +155,7 @@ class EpisodeDataset(Items):
         return (np.arange(at, min(at + size, len(self))) for at in range(0, len(self), size))
 
     def _trace(self, episodes: np.ndarray, times: np.ndarray | None = None) -> Trace:
-        """Those episodes (n,), whole or only the boards at `times` (n, L + 1) and steps between."""
+        """Read `episodes` (n,): whole, or the boards at `times` (n, L + 1) and their L steps."""
         gather = partial(self._gather, episodes=episodes, times=times)
         return from_stored(self.rules, {field: gather(field) for field in DTYPES})
 
@@ -130,7 +182,7 @@ class EpisodeDataset(Items):
 
 
 def spell_out(trace: Trace, episodes: np.ndarray) -> Item:
-    """A batch of items."""
+    """Turn a trace into a batch of items, with observations and rewards."""
     fields = {name: value for name, value in vars(trace.episodes()).items() if name != "rules"}
     return {**fields, "episode": episodes}
 

@@ -44,23 +44,38 @@ def record(
     overwrite: bool = False,
     progress: bool = True,
 ) -> EpisodeDataset:
-    """Record `rollout`'s episodes between two policies in the folder `path`, and open them.
+    """Play two policies against each other, and store the episodes in a folder.
 
-    The same call resumes a recording that stopped, if its settings and its play are the same.
+    The episodes are those that `rollout` gives for the same seed. If a recording stops, the same
+    call resumes it, provided that the settings and the policies are unchanged.
 
     Args:
-        executor: Plays batches side by side. Only this process writes to `path`.
-        shard_size: The most episodes in a shard, and so the most that a crash loses.
+        path: The dataset's folder. It must be new or empty, unless `overwrite` is true.
+        red: Red's policy, as anything that `as_policy` takes.
+        blue: Blue's policy.
+        episodes: How many episodes to record.
+        rules: A preset's name or a `Rules`.
+        seed: The seed of the games, and of the policies' random actions.
+        executor: Plays batches in parallel. Only the calling process writes to `path`.
+        shard_size: The most episodes in one shard, which is also the most that a crash loses.
         overwrite: Whether to replace a complete dataset, or a recording that cannot be resumed.
+            A complete dataset stays readable until the new one is complete.
         progress: Whether to show a bar on standard error when this takes long.
+
+    Returns:
+        The finished dataset, opened.
+
+    Raises:
+        ValueError: If the folder is in use, or holds something that this call may not replace.
+        OSError: If the disk is full. Make room and repeat the call.
     """
-    game = make_rules(rules)
-    check_int("max_steps of a recording", game.max_steps, 1, _JOB_STEPS)
+    rules = make_rules(rules)
+    check_int("max_steps of a recording", rules.max_steps, 1, _JOB_STEPS)
     count = check_int("episodes", episodes, 1, MAX_STREAMS)
     size = check_int("shard_size", shard_size, 1)
     if not (executor is None or hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
-    plan = _Plan(as_pair(red, blue, game), game, check_seed(seed), count, size)
+    plan = _Plan(as_pair(red, blue, rules), rules, check_seed(seed), count, size)
     with claim(path, check_bool("overwrite", overwrite)) as folder:
         try:
             shards = _resumable(folder, plan)
@@ -72,7 +87,7 @@ def record(
             advance(sum(shard.episodes for shard in shards.values()))
             _record_missing(folder, plan, shards, executor, advance)
         ordered = tuple(shards[index] for index in plan.shards)
-        folder.finish(Manifest(game, plan.names, plan.seed, ordered))
+        folder.finish(Manifest(rules, plan.names, plan.seed, ordered))
         return EpisodeDataset(folder.path)
 
 
@@ -132,7 +147,7 @@ def _record_missing(
     with closing(_played(plan, jobs, executor)) as traces:
         for index in (index for index in plan.shards if index not in kept):
             shard = write_shard(folder.path, index, plan.rules, taken(index))
-            # Not sooner, so that a policy that fails at once costs nobody their old dataset.
+            # Begin only now, so that a policy that fails at once leaves the folder as it was.
             if len(shards) == len(kept):
                 folder.begin(plan.settings(), kept)
             folder.publish(shard)
@@ -168,7 +183,7 @@ def _resumable(folder: Folder, plan: _Plan) -> dict[int, Shard]:
 
 def _is_intact(folder: Folder, plan: _Plan, index: int, shard: Shard) -> bool:
     try:
-        for file in shard_files(folder.path, index, shard, plan.rules).values():
+        for file in shard_files(folder.path, folder.prefix, index, shard, plan.rules).values():
             file.verify()
     except ValueError:
         return False
@@ -176,9 +191,12 @@ def _is_intact(folder: Folder, plan: _Plan, index: int, shard: Shard) -> bool:
 
 
 def _replay(folder: Folder, plan: _Plan, index: int, shard: Shard) -> None:
-    """Play a shard's first batch again: the same batch, so that a network rounds as it did."""
+    """Play a shard's first batch again, and refuse to resume if it comes out differently.
+
+    It must be the whole batch, because a network's rounding can depend on the batch size.
+    """
     job = next(plan.jobs(index))
-    files = shard_files(folder.path, index, shard, plan.rules)
+    files = shard_files(folder.path, folder.prefix, index, shard, plan.rules)
     same = np.ones(len(job), bool)
     for field, now in to_stored(plan.play(job)).items():
         before = files[field].map()[1][: len(job)]

@@ -26,7 +26,8 @@ DTYPES: dict[str, np.dtype] = {
     "action_prob": np.dtype("<f4"),
 }
 PART = ".part"  # ends the name of a file that is still being written
-SHARD_FILE = re.compile(rf"shard-\d{{5,}}\.({'|'.join(DTYPES)})\.npy")
+PREFIX = r"(?P<prefix>new-[0-9a-f]{8}\.|)"  # begins the names of shards that replace others
+SHARD_FILE = re.compile(rf"{PREFIX}shard-\d{{5,}}\.({'|'.join(DTYPES)})\.npy")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def from_stored(rules: Rules, arrays: dict[str, np.ndarray]) -> Trace:
 
 
 def is_sound(rules: Rules, field: str, values: np.ndarray) -> bool:
-    """Whether stored values are safe to index by. Kernels check no bounds."""
+    """Whether all stored cells and actions are in range. The kernels do not check bounds."""
     if field == "steps":
         return bool(_step_codes(rules.num_actions).take(values).all())
     if field == "boards":
@@ -93,19 +94,24 @@ def write_shard(folder: Path, index: int, rules: Rules, traces: Iterable[Trace])
 
 
 class ShardFile:
-    """One file of a shard, found to have the shape and length that the manifest calls for."""
+    """One file of a shard. Opening it checks its shape and length against the manifest."""
 
-    def __init__(self, folder: Path, index: int, field: str, shard: Shard, rules: Rules) -> None:
+    def __init__(
+        self, folder: Path, prefix: str, index: int, field: str, shard: Shard, rules: Rules
+    ) -> None:
         name = file_name(index, field)
-        self.path, self.sha256 = folder / name, shard.sha256[name]
+        self.path, self._final_path = folder / (prefix + name), folder / name
+        self.sha256 = shard.sha256[name]
         self.dtype, self.shape = DTYPES[field], shape_of(field, shard.episodes, rules.max_steps)
         with self._open() as file:
             self._check_header(file)
             self._offset, self._stamp = file.tell(), _stamp(file)
         self.check_size(self._stamp[0])
+        if prefix and self.path == self._final_path:
+            self.verify()  # under this name it could be a file of the dataset that was replaced
 
     def check_size(self, size: int) -> None:
-        """Raise unless the file has just the bytes of its array."""
+        """Raise unless `size` is the length of the header plus that of the array."""
         expected = self._offset + math.prod(self.shape) * self.dtype.itemsize
         if size != expected:
             raise self.error(f"is cut or damaged: it has {size:,} bytes, not {expected:,}")
@@ -117,7 +123,7 @@ class ShardFile:
                 raise self.error("has changed: its checksum is not the one in the manifest")
 
     def map(self) -> tuple[mmap.mmap, np.ndarray]:
-        """The file in memory, and its array. The two hold one file descriptor."""
+        """Map the file into memory. Return the map and its array, which share a file descriptor."""
         with self._open() as file:
             if (stamp := _stamp(file)) != self._stamp:
                 self.verify()  # another dataset may have taken this one's place
@@ -130,6 +136,8 @@ class ShardFile:
         return ValueError(f"{self.path} {reason}")
 
     def _open(self) -> BinaryIO:
+        if not self.path.is_file():
+            self.path = self._final_path  # the writer has taken the prefix off
         if not self.path.is_file():
             raise self.error("is missing")
         return open(self.path, "rb")
@@ -147,9 +155,11 @@ class ShardFile:
             )
 
 
-def shard_files(folder: Path, index: int, shard: Shard, rules: Rules) -> dict[str, ShardFile]:
-    """The file of each field of a shard."""
-    return {field: ShardFile(folder, index, field, shard, rules) for field in DTYPES}
+def shard_files(
+    folder: Path, prefix: str, index: int, shard: Shard, rules: Rules
+) -> dict[str, ShardFile]:
+    """Open the file of each field of a shard."""
+    return {field: ShardFile(folder, prefix, index, field, shard, rules) for field in DTYPES}
 
 
 @lru_cache

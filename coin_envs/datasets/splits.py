@@ -34,20 +34,36 @@ def build_splits(
     rank: int | None = None,
     world_size: int | None = None,
 ) -> tuple[Any, Any, Any]:
-    """Train, valid and test: consecutive episodes by `split_bounds`, or `None` for weight zero.
+    """Split a dataset into train, validation and test sets.
+
+    Each split takes consecutive episodes, by `split_bounds`, and is then shuffled.
 
     Args:
-        num_samples: The least number of items in each split over all ranks, one number or three.
-            It is met with whole epochs.
+        path: A dataset's folder, or an `EpisodeDataset` of E episodes.
+        splits: Up to three weights, as for `split_bounds`.
+        num_samples: The least number of items in each split, over all ranks: one number or three.
+            A split is repeated for as many whole epochs as that takes.
         seq_length: Cuts episodes into windows of L steps and L + 1 observations, padded with zeros.
             Items gain `start_step`, and `mask`, bool (L,), which is true on real steps.
         shuffle: "epoch" for a fresh order in each epoch, "full" across epochs, or "none".
-        where: bool (E,), the episodes to split.
-        pairwise: Whether items are `chosen` and `rejected` neighbors. Ties are dropped.
-        score: Numbers (E,) that rank a pair; by default red's return.
+        seed: The seed of the shuffle. It does not change which split an episode is in.
+        where: bool (E,), the episodes to keep. It is applied before splitting.
+        pairwise: Whether an item is a pair of episodes, `chosen` and `rejected`, of which the
+            first has the higher score. Pairs with equal scores are dropped.
+        score: Numbers (E,) by which pairs are ranked. By default, red's return.
         dataset_cls: Makes each split, as `dataset_cls(data, indices, name=)`. `indices` is int64:
             episodes (n,), or (n, 2) of episode and start step, or of chosen and rejected.
-        rank: With `world_size`, gives this process an equal share, padded by repeating.
+        rank: This process's index in distributed training. It gets an equal share of each split,
+            padded by repeating items.
+        world_size: The number of processes. It goes together with `rank`.
+
+    Returns:
+        The train, validation and test split, with `None` for a weight of zero. A split is indexed
+        like an `EpisodeDataset`, and `split.indices` holds its final order.
+
+    Raises:
+        ValueError: If options contradict each other, `where` keeps no episode, or an empty split
+            is asked for samples.
     """
     weights, least = read_weights(splits), _minimums(num_samples)
     shuffle, seed = check_name("shuffle", shuffle, _SHUFFLES), check_seed(seed)

@@ -25,10 +25,24 @@ def write(
     shard_size: int = 100_000,
     overwrite: bool = False,
 ) -> EpisodeDataset:
-    """Store whole episodes in the folder `path`, and open them.
+    """Store episodes that you played yourself as a dataset.
 
-    Whatever the rules cannot give is refused, and then nothing is stored. With `overwrite`, a
-    dataset that is there stays until the last episode has passed, so it may be their source.
+    Every step is checked against the episodes' rules. If one fails, nothing is stored.
+
+    Args:
+        path: The dataset's folder. It must be new or empty, unless `overwrite` is true.
+        episodes: An `Episodes`, or an iterable of them that all have the same rules.
+        shard_size: The most episodes in one shard.
+        overwrite: Whether to replace a dataset or an unfinished recording. A dataset stays
+            readable until the new one is complete, so `episodes` may be read from it.
+
+    Returns:
+        The finished dataset, opened.
+
+    Raises:
+        TypeError: If `episodes` are not `Episodes`, or an array has the wrong kind of values.
+        ValueError: If a step is impossible under the rules; the message names the episode and the
+            step. Also if the folder is in use, or holds something that this call may not replace.
     """
     size = check_int("shard_size", shard_size, 1)
     source = episodes if isinstance(episodes, Iterable) else [episodes]

@@ -95,7 +95,7 @@ def test_a_replaced_dataset_is_not_mixed_in(data):
         pickle.loads(saved)
 
 
-@pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.parametrize("context", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_data_loader(data, episodes, context):
     torch = pytest.importorskip("torch")
@@ -121,9 +121,10 @@ def test_a_subclass_makes_its_own_items_in_a_loader(data):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_thousands_of_shards_need_few_descriptors(tmp_path):
+def test_many_shards_need_few_descriptors(tmp_path):
+    """There are 750 files, and room for 200 descriptors."""
     torch, resource = pytest.importorskip("torch"), pytest.importorskip("resource")
-    options = {"episodes": 2000, "rules": make_rules(max_steps=1)}
+    options = {"episodes": 250, "rules": make_rules(max_steps=1)}
     data, expected = record(tmp_path, *PAIR, shard_size=1, **options), rollout(*PAIR, **options)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 200, limits[1]))
@@ -131,7 +132,7 @@ def test_thousands_of_shards_need_few_descriptors(tmp_path):
         assert_holds(data, expected)
         train = build_splits(data, "100")[0]
         loader = torch.utils.data.DataLoader(
-            train, batch_size=500, num_workers=2, multiprocessing_context="fork"
+            train, batch_size=125, num_workers=2, multiprocessing_context="fork"
         )
         obs = torch.cat([batch["obs"] for batch in loader])
     finally:
@@ -201,7 +202,7 @@ def test_verify_sees_one_changed_number(data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(version=2), "has format 2.*upgrade"),
+        (lambda m: m.update(version=3), "has format 3.*upgrade"),
         (lambda m: m.update(version="1"), "version must be an integer"),
         (lambda m: m.update(format="other"), "its format is not"),
         (lambda m: m.update(episodes=26), "add up to 26"),

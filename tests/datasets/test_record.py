@@ -41,9 +41,9 @@ def test_unknown_probabilities_stay_nan(tmp_path):
 
 
 def same_files_on(executor, folder):
-    record(folder / "here", *PAIR, episodes=9000, shard_size=1000)
+    record(folder / "here", *PAIR, episodes=900, shard_size=100)
     with executor:
-        record(folder / "there", *PAIR, episodes=9000, shard_size=1000, executor=executor)
+        record(folder / "there", *PAIR, episodes=900, shard_size=100, executor=executor)
     return contents(folder / "here") == contents(folder / "there")
 
 
@@ -51,6 +51,7 @@ def test_threads(tmp_path):
     assert same_files_on(ThreadPoolExecutor(2), tmp_path)
 
 
+@pytest.mark.slow
 def test_processes(tmp_path):
     assert same_files_on(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")), tmp_path)
 

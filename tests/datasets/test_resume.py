@@ -89,6 +89,13 @@ def test_a_torn_journal_loses_one_shard(tmp_path):
     assert_resumes(tmp_path, [0, 1])
 
 
+def test_a_blank_line_in_the_journal_loses_nothing(tmp_path):
+    stop(tmp_path)
+    with open(tmp_path / "unfinished.jsonl", "ab") as journal:
+        journal.write(b"\r\n\n")
+    assert_resumes(tmp_path, [0, 1, 2])
+
+
 def test_damaged_shards_are_recorded_again(tmp_path):
     stop(tmp_path)
     (tmp_path / "shard-00000.steps.npy").unlink()
