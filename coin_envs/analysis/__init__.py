@@ -1,9 +1,27 @@
 """Judge policies: exact values where they can be had, best responses and leagues."""
 
+from coin_envs.analysis.am_tft import amtft
 from coin_envs.analysis.evaluation import evaluate
+from coin_envs.analysis.markov_game import MarkovGame
 from coin_envs.analysis.outcome import Outcome
+from coin_envs.analysis.pareto import Frontier, frontier
 from coin_envs.analysis.response import BestResponse, best_response
 from coin_envs.analysis.standings import League, Standing
 from coin_envs.analysis.tournament import league
+from coin_envs.analysis.welfare import Optimum, optimum
 
-__all__ = ["BestResponse", "League", "Outcome", "Standing", "best_response", "evaluate", "league"]
+__all__ = [
+    "BestResponse",
+    "Frontier",
+    "League",
+    "MarkovGame",
+    "Optimum",
+    "Outcome",
+    "Standing",
+    "amtft",
+    "best_response",
+    "evaluate",
+    "frontier",
+    "league",
+    "optimum",
+]

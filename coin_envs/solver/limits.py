@@ -6,6 +6,8 @@ from coin_envs.core.rules import Rules
 MAX_BOARDS = 2**15  # 5x5 with one coin, and 3x3 with two
 MAX_ROWS = 2**24  # in a table: times x memories x boards
 MAX_STATES = 2**24  # in a pair of policies: boards x red's memories x blue's memories
+MAX_LISTED_STATES = 2**21  # in a `Product`, which keeps every state's successors
+MAX_KEPT_VALUES = 50_000_000  # states x steps in an exact learner, which keeps each one's value
 # The most work, in states x steps, under method="auto" and under method="exact".
 AUTO_BUDGET = 100_000_000
 EXACT_BUDGET = 2_000_000_000
@@ -34,10 +36,10 @@ def check_rows(rules: Rules, times: int, memories: int) -> None:
         )
 
 
-def check_work(states: int, steps: int, budget: int) -> None:
+def check_work(states: int, steps: int, budget: int, most_states: int = MAX_STATES) -> None:
     """Refuse to follow so many states over so many steps."""
-    if states > MAX_STATES or states * steps > budget:
+    if states > most_states or states * steps > budget:
         raise UnsolvableError(
             f"{states:,} states x {steps:,} steps is too much to solve: the limits are "
-            f"{MAX_STATES:,} states, and {budget:,} for states x steps"
+            f"{most_states:,} states, and {budget:,} for states x steps"
         )
