@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from typing import Any
 
 _MOST_GIB = 32
+_NEAR = 0.75  # the least similarity of a name that is suggested: one wrong letter in four
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> ValueError:
-    """The error for a name that is not among `known`."""
+    """Return the error for a name that is not among `known`. It suggests one that is near."""
     names = list(known)
-    near = difflib.get_close_matches(str(name).lower(), names, n=1)
+    near = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=_NEAR)
     hint = f"did you mean {near[0]!r}?" if near else f"expected one of {', '.join(names)}"
     return ValueError(f"unknown {kind} {name!r}; {hint}")
 

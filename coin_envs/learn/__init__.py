@@ -1,10 +1,6 @@
-"""A baseline learner: PPO in torch, straight on `CoinGameBatch`."""
+"""Learn agents, from exact expectations or from sampled play."""
 
-from coin_envs._support.extras import require
-
-require("torch", "torch")
-
-from coin_envs.learn.result import TrainResult  # noqa: E402
-from coin_envs.learn.training import train  # noqa: E402
+from coin_envs.learn.result import TrainResult
+from coin_envs.learn.training import train
 
 __all__ = ["TrainResult", "train"]

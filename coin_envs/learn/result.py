@@ -8,7 +8,7 @@ from coin_envs._support.tables import write_csv
 from coin_envs.analysis import Outcome, evaluate
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules
-from coin_envs.policies.protocol import Policy
+from coin_envs.policies.protocol import Policy, name_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,13 +23,16 @@ class TrainResult:
     Attributes:
         red: A policy that carries its rules and its seat.
         blue: The same, or the opponent if there was one.
-        history: A dict for each update: `steps` so far; for each player, such as
-            `red_reward_per_step`, its `reward_per_step`, `pick_speed` and `pick_own_color` in the
-            play before that update; and for each learner its `entropy` and `value_loss`.
+        history: A list of dicts. Each has both players' `reward_per_step`, `pick_speed` and
+            `pick_own_color` against each other, under keys such as `red_pick_speed`. A sampled
+            learner adds a dict for each update, with the `steps` so far and its losses. An exact
+            learner adds about 20, with the `updates` so far and, for each player, the exact
+            `vs_defect`, `cooperate_gets` and `best_response_gets`.
         rules: The rules that it was trained under.
         learners: ("red", "blue"), or ("red",) against an opponent.
-        settings: All of the learner's settings, as `train` takes them.
+        settings: All of the algorithm's settings, as `train` takes them.
         seconds: The time spent playing and learning.
+        algorithm: The algorithm's name.
     """
 
     red: Policy
@@ -39,26 +42,41 @@ class TrainResult:
     learners: tuple[str, ...]
     settings: dict[str, Any]
     seconds: float
+    algorithm: str = "ppo"
 
     def plot(self) -> "Figure":
-        """Each player's reward, pick speed and own-color share over the run."""
+        """Draw the history, and return the figure."""
         from coin_envs.learn.curve import learning_curve
 
-        return learning_curve(self)
+        blue = "blue" if "blue" in self.learners else f"blue: {name_of(self.blue)[:40]}"
+        title = f"{self.algorithm} under {describe(self.rules)}"
+        return learning_curve(self.history, title, blue, self.rules.shared_reward)
 
     def to_csv(self, path: FilePath) -> None:
-        """Write the history, a row for each update."""
+        """Write the history as a CSV file, with a row for each of its dicts.
+
+        Args:
+            path: The file. If it exists, it is replaced.
+        """
         write_csv(path, list(self.history[0]), [list(row.values()) for row in self.history])
 
     def __repr__(self) -> str:
-        who, steps = " and ".join(self.learners), self.history[-1]["steps"]
-        return f"<{who} trained for {steps:,} steps under {describe(self.rules)}>"
+        (unit, count), who = length_of(self), " and ".join(self.learners)
+        return (
+            f"<{who} trained by {self.algorithm} for {count:,} {unit} under {describe(self.rules)}>"
+        )
 
     def _repr_png_(self) -> bytes:
         return self.plot()._repr_png_()  # type: ignore[attr-defined]
 
 
+def length_of(result: TrainResult) -> tuple[str, int]:
+    """Return what a run is counted in, "steps" or "updates", and how many it had."""
+    unit = "steps" if "steps" in result.history[-1] else "updates"
+    return unit, int(result.history[-1][unit])
+
+
 def score(result: TrainResult, seed: int) -> Outcome:
-    """How the two players fare under their own rules: exactly, or else from a quick sample."""
+    """Evaluate the two players against each other: exactly, or else from a quick sample."""
     episodes = max(2, _SAMPLED_STEPS // result.rules.max_steps)
     return evaluate(result.red, result.blue, rules=result.rules, episodes=episodes, seed=seed)

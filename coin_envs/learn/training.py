@@ -1,39 +1,75 @@
-"""`train`: play a stretch, let each learner learn from it, and repeat."""
+"""`train`: choose an algorithm, check its settings, and run it."""
 
 from typing import Any
 
+from coin_envs._support.checks import check_int, check_name
+from coin_envs._support.extras import require
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import check_seed
+from coin_envs.learn.exact import loop as exact
+from coin_envs.learn.exact.settings import ALGORITHMS as EXACT_ALGORITHMS
 from coin_envs.learn.result import TrainResult
-from coin_envs.learn.sampled.loop import run
-from coin_envs.learn.sampled.settings import make_settings
+from coin_envs.learn.settings import ALGORITHMS, make_settings
 
 
 def train(
     rules: str | Rules = "default",
     *,
+    algorithm: str = "ppo",
     opponent: Any = None,
-    steps: int = 2_000_000,
+    steps: int | None = None,
     seed: int = 0,
     device: Any = "cpu",
     threads: int = 1,
     progress: bool = True,
     **settings: Any,
 ) -> TrainResult:
-    """Train with PPO: red against `opponent`, or without one, both players, each for itself.
+    """Train both players, or red against a fixed opponent.
 
     Args:
-        opponent: Whatever `as_policy` takes. It plays blue.
-        steps: Steps of a game, summed over all games and rounded up to a whole update.
+        rules: A preset's name or a `Rules`.
+        algorithm: "ppo" trains a network on sampled play, and needs torch. "exact_adalign",
+            "exact_naive" and "exact_lola" train a table on exact expectations; of these only
+            "exact_lola" needs torch.
+        opponent: Whatever `as_policy` takes. It plays blue. The exact learners take none.
+        steps: Steps of a game, summed over all games and rounded up to a whole update. By default
+            the algorithm's own number: 2,000,000 for PPO. The exact learners take `updates`.
         seed: Of the games, the weights and the actions. torch's global generator is not touched.
         device: "cpu" or "cuda", for the games and the networks. The results are on the CPU.
-        threads: torch's CPU threads while this runs.
+        threads: torch's CPU threads while a network trains.
         progress: Whether to show a bar on standard error.
-        **settings: `network` ("mlp" or "gru"), `hidden` (its width), `num_envs`, `horizon` (the
-            most steps between updates), `epochs`, `minibatch` (in steps), `lr` (which falls to 0),
-            `discount`, `gae_lambda`, `entropy` (the bonus's weight) and `clip`.
+        **settings: The algorithm's own settings, such as `lr`, `discount` and `entropy`. The
+            manual's pages on learning and on the exact game list them.
+
+    Returns:
+        Both policies, and the history of the run.
+
+    Raises:
+        ValueError: A setting is unknown, out of range or another algorithm's; or the game is too
+            large for the algorithm.
+        ImportError: The algorithm needs torch, and it is not installed.
     """
-    rules, chosen = make_rules(rules), make_settings(settings)
+    rules, algorithm = make_rules(rules), check_name("algorithm", algorithm, ALGORITHMS)
+    chosen, seed = make_settings(algorithm, settings), check_seed(seed)
+    if algorithm in EXACT_ALGORITHMS:
+        _refuse_sampling_options(algorithm, opponent, steps, device)
+        check_int("threads", threads, 1, 1024)
+        return exact.run(rules, algorithm, chosen, seed=seed, progress=progress)
+    require("torch", "torch")
+    from coin_envs.learn.sampled import loop as sampled
+
     options = {"opponent": opponent, "steps": steps, "device": device, "threads": threads}
-    return run(rules, chosen, seed=check_seed(seed), progress=progress, **options)
+    return sampled.run(rules, chosen, seed=seed, progress=progress, **options)
+
+
+def _refuse_sampling_options(algorithm: str, opponent: Any, steps: Any, device: Any) -> None:
+    if steps is not None:
+        raise ValueError(f"{algorithm} samples no steps; its length is the setting updates")
+    if opponent is not None:
+        raise ValueError(
+            f"{algorithm} trains both players, and takes no opponent; best_response gives the "
+            "exact answer to a fixed one"
+        )
+    if str(device).lower() != "cpu":
+        raise ValueError(f"{algorithm} runs on the CPU, not on {device!r}")

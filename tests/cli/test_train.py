@@ -7,14 +7,14 @@ import sys
 
 import pytest
 
-from coin_envs.cli.train import PARAM_NAMES
+from coin_envs.cli.train import ALGORITHM_NAMES, PARAM_NAMES
 from coin_envs.policies import as_policy, save_policy
 
 pytest.importorskip("torch")
 
 from coin_envs import learn
 from coin_envs.learn import tuning
-from coin_envs.learn.sampled import settings
+from coin_envs.learn.settings import ALGORITHMS, setting_names
 
 BRIEF = "--steps 320 --param num_envs=8"
 
@@ -51,6 +51,22 @@ def test_train_saves_tables_that_play_without_onnx(command, monkeypatch):
     assert as_policy("runs/a/red.npz").rules.max_steps == 20
 
 
+def test_each_seed_gets_a_folder(command):
+    line = "train --algorithm exact-adalign --param updates=2 --set grid_size=2 --json"
+    runs = command(f"{line} --seeds 3,5 --out new/runs")["runs"]
+    assert sorted(os.listdir("new/runs")) == ["seed-3", "seed-5"]
+    alone = command(f"{line} --seed 5")
+    assert alone["reward_per_step"] == runs[1]["reward_per_step"] != runs[0]["reward_per_step"]
+    assert "--force" in command(f"{line} --seeds 4,5 --out new/runs", 2)
+    assert not os.path.exists("new/runs/seed-4")
+
+
+def test_two_selfish_learners_are_ranked_by_pick_speed(command):
+    found = command(f"tune {BRIEF} --trials 4 --journal new/j.jsonl --json")
+    assert found["metric"] == "pick_speed"
+    assert found["best"]["pick_speed"] == max(trial["pick_speed"] for trial in found["trials"])
+
+
 def test_a_gru_is_saved_as_onnx(command):
     pytest.importorskip("onnxscript")
     trained = command(f"train {BRIEF} --param network=gru --param hidden=8 --opponent grim --json")
@@ -69,6 +85,10 @@ def test_a_gru_is_saved_as_onnx(command):
         ("train --param lr", "NAME=VALUE"),
         ("train --param lr=0.1 --param LR=0.2", "two values"),
         ("train --param lr=0,001", "lr must be a number"),
+        ("train --algorithm exact_naive --format onnx", "learns a table"),
+        ("train --algorithm exact_naive --param hidden=8", "hidden is a setting of ppo"),
+        ("train --algorithm exact_adaline", "did you mean 'exact_adalign'"),
+        ("train --seeds 0,1 --seed 2", "not both"),
         ("tune --param discount=0.5:2", "discount must be from 0 to 1"),
         ("tune --param discount=0,9", "ambiguous"),
         ("tune --param hiden=8,16", "did you mean 'hidden'"),
@@ -115,7 +135,8 @@ def test_a_journal_knows_when_the_opponents_file_has_changed(command):
 
 
 def test_help_names_every_setting_and_loads_neither_torch_nor_numba():
-    assert tuple(PARAM_NAMES.replace(" (mlp, gru)", "").split(", ")) == settings.NAMES
+    assert PARAM_NAMES.replace(" (mlp, gru)", "").split(", ") == setting_names("ppo")
+    assert set(ALGORITHM_NAMES.split(", ")) == set(ALGORITHMS)
     code = """
 import sys
 from coin_envs.cli import main

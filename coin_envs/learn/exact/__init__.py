@@ -1,0 +1,1 @@
+"""Learners that train a table on exact expectations, with no sampling."""
