@@ -13,7 +13,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(BASE)/installed
 	$(BASE)/bin/coin-envs play tit_for_tat defect
-	$(BASE)/bin/coin-envs league --rules loqa --plot league.png --force
+	$(BASE)/bin/coin-envs train --algorithm exact_adalign --rules loqa --out build/demo/learned --force
+	$(BASE)/bin/coin-envs league learned=build/demo/learned tit_for_tat grim cooperate defect random \
+		--rules loqa --plot league.png --force
 	@echo "The picture is in league.png"
 
 # For daily work: no Ray, no code from the manual or the notebooks, and no other slow test.

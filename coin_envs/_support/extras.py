@@ -1,4 +1,4 @@
-"""Imports of optional dependencies, failing with one line that names the extra."""
+"""Import an optional dependency, or say in one line which extra installs it."""
 
 import importlib
 from typing import Any
@@ -9,7 +9,7 @@ class MissingExtraError(ImportError):
 
 
 def require(module: str, extra: str) -> Any:
-    """Import `module`, which the package extra `extra` installs."""
+    """Import and return `module`. If it is missing, the error names `extra`, which installs it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

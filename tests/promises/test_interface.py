@@ -10,11 +10,14 @@ from tests.promises.interface import breaks, describe_commands, describe_module,
 
 STORED = json.loads((Path(__file__).parents[1] / "data/interface_v1.json").read_text())
 
-# Defaults that may become `None`, which stands for the algorithm's own number of steps.
-# `test_training_still_takes_two_million_steps` checks that a program sees no difference.
+# Defaults that became `None`, which leaves the choice to the algorithm or the task.
 ALLOWED = {
+    # A program sees no difference: `test_training_still_takes_two_million_steps`.
     "train: the default of steps was 2000000 and is None",
     "train: the default of --steps was 2000000 and is None",
+    # A correction: two selfish learners earn about 0 however well they play, so they are ranked by
+    # pick speed. Against an opponent nothing changes: `test_a_tune_journal_resumes`.
+    "tune: the default of --metric was reward_per_step and is None",
 }
 
 # Pickles, RLlib checkpoints and Gymnasium specs hold these paths.
@@ -38,7 +41,8 @@ PICKLED = {
 
 def modules(names):
     """Importing RLlib takes seconds."""
-    return [pytest.param(name, marks=[pytest.mark.slow] * ("rllib" in name)) for name in names]
+    slow = [pytest.mark.slow]
+    return [pytest.param(name, marks=slow if "rllib" in name else []) for name in names]
 
 
 @pytest.mark.parametrize("module", modules(STORED["modules"]))
@@ -52,6 +56,13 @@ def test_names_and_signatures(module):
 
 def test_commands_and_flags():
     assert set(breaks(STORED["commands"], describe_commands())) <= ALLOWED
+
+
+@pytest.mark.slow
+def test_training_still_takes_two_million_steps(cli):
+    """The command hands its `None` on to `train`. A tiny network in large batches is quick."""
+    run = cli("train --json --param hidden=1 --param num_envs=5000 --param minibatch=50000")
+    assert json.loads(run)["steps"] == 2_000_000
 
 
 @pytest.mark.parametrize("module", modules(PICKLED))

@@ -62,7 +62,9 @@ def test_a_tune_journal_resumes(name, cli, tmp_path):
     stored, journal = DATA / f"tune_{name}_v1.jsonl", tmp_path / "tune.jsonl"
     shutil.copy(stored, journal)
     line = f"tune --steps 64 --trials 4 --seed 3 --param num_envs=4 --json {TUNED[name]}"
-    trials = json.loads(cli(line))["trials"]
+    study = json.loads(cli(line))
+    trials = study["trials"]
+    assert study["metric"] == ("pick_speed" if name == "pair" else "reward_per_step")
     assert [trial["status"] for trial in trials] == ["TERMINATED"] * 4
     assert journal.read_bytes().startswith(stored.read_bytes())
     scores = [event["result"]["reward_per_step"] for event in events(stored, "result")]
