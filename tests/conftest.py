@@ -13,6 +13,8 @@ from tests.local_ray import local_ray
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+LONGEST = ("tests/test_docs.py", "benchmarks/*")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -26,7 +28,7 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         # Short files at the end keep one worker from waiting long for the other.
         slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
-        items.sort(key=lambda item: (item.path.name != "test_docs.py", -slow[item.path]))
+        items.sort(key=lambda item: (not any(map(item.path.match, LONGEST)), -slow[item.path]))
 
 
 @pytest.fixture(scope="module")
