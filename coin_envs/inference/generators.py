@@ -15,6 +15,7 @@ from coin_envs.inference.specs import TensorSpec, batch_layout, fits, row_shape
 from coin_envs.inference.store import AgentStore
 
 UserGenerator = Callable[[TensorSpec, AgentBatch], ArrayLike]
+TORCH_STATES = ("h0", "c0", "h_0", "c_0")  # what torch's manual calls a recurrent layer's state
 
 
 @dataclass
@@ -120,7 +121,9 @@ class OutputGenerator(Generator):
 
 
 def paired_output(name: str) -> str | None:
-    """`X_out` for `X_in`, and `X_out_h` for `X_in_h`; None for any other name."""
+    """Return `X_out` for `X_in`, `X_out_h` for `X_in_h`, `hn` for `h0`, and so on; else `None`."""
+    if name in TORCH_STATES:
+        return f"{name[:-1]}n"
     match = re.fullmatch(r"(.+)_in(_.+)?", name)
     return match and f"{match[1]}_out{match[2] or ''}"
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from coin_envs._support.extras import require
 from coin_envs.inference.actions import DISCRETE
+from coin_envs.inference.generators import TORCH_STATES
 from coin_envs.inference.onnx_graph import Arrays, OnnxGraph
 from coin_envs.inference.specs import SpecLike, TensorSpec, as_specs
 from coin_envs.inference.tensors import Overrides, is_known, role_of
@@ -79,7 +80,11 @@ def _parameter_names(module: Any, generators: Overrides) -> list[str]:
         each.name
         for each in parameters
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        and (each.default is each.empty or is_known(each.name) or each.name in generators)
+        and (
+            each.default is each.empty
+            or (is_known(each.name) and each.name not in TORCH_STATES)
+            or each.name in generators
+        )
     ]
     if not names:
         raise ValueError(f"{type(module).__name__}.forward names no inputs; list them as inputs=")

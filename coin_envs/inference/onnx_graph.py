@@ -9,6 +9,7 @@ import numpy as np
 
 from coin_envs._support.checks import check_int
 from coin_envs._support.extras import require
+from coin_envs._support.files import user_path
 from coin_envs.inference.specs import TensorSpec
 
 Arrays = dict[str, np.ndarray]
@@ -28,7 +29,7 @@ class OnnxGraph:
     def __init__(self, path: str | os.PathLike[str], *, threads: int = 1) -> None:
         onnx = require("onnx", "onnx")
         import_runtime()
-        self.path = os.fspath(path)
+        self.path = os.fspath(user_path(path))
         self._threads = check_int("threads", threads, 1)
         self._one_at_a_time = False
         try:
