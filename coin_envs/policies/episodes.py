@@ -12,7 +12,7 @@ from coin_envs._support.checks import check_bytes, check_int
 from coin_envs._support.files import FilePath
 from coin_envs.core.observation import read_boards
 from coin_envs.core.picks import reward_table, unpack_actions, unpack_picks
-from coin_envs.core.presets import make_rules
+from coin_envs.core.presets import describe, make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed
 from coin_envs.core.transition import Board
@@ -22,21 +22,21 @@ from coin_envs.policies.loading import as_pair
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.seat import Seat
 
-_STEP_BYTES = 64  # all but the observations, the trace included
+_STEP_BYTES = 64  # what a step takes beside its observations, in `Episodes` and `Trace` together
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
     """E episodes of T steps. On the players' axis, 0 is red and 1 is blue.
 
     Attributes:
-        rules: The game's rules.
+        rules: The rules that they were played under.
         obs: `rules.obs_dtype` (E, T + 1, 2, *obs_shape); `obs[:, t]` comes before `actions[:, t]`.
-        actions: int64 (E, T, 2).
+        actions: int64 (E, T, 2), the actions that the players chose.
         rewards: float32 (E, T, 2).
-        took_own: bool (E, T, 2).
-        took_other: bool (E, T, 2).
-        action_prob: float32 (E, T, 2), the taken action's probability; NaN if it is unknown.
+        took_own: bool (E, T, 2), whether the player took its own coin.
+        took_other: bool (E, T, 2), whether it took the other's.
+        action_prob: float32 (E, T, 2), the chosen action's probability; NaN if it is unknown.
     """
 
     rules: Rules
@@ -49,6 +49,10 @@ class Episodes:
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    def __repr__(self) -> str:
+        count, steps = np.shape(self.actions)[:2]
+        return f"<Episodes: {count:,} x {steps:,} steps under {describe(self.rules)}>"
 
     def save_gif(self, path: FilePath, *, episode: int = 0) -> None:
         """Draw one of the episodes as an animated GIF, with the running score."""
@@ -64,12 +68,13 @@ class Episodes:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Episodes in 18 bytes a step.
+    """E episodes of T steps, packed into 18 bytes a step.
 
     Attributes:
-        boards: uint32 (2, E, T + 1), the words of `pack_board`.
-        steps: uint16 (E, T), as `pack_step` gives them.
-        action_prob: float32 (E, T, 2).
+        rules: The rules that they were played under.
+        boards: uint32 (2, E, T + 1), each board as the two integers of `pack_board`.
+        steps: uint16 (E, T), each step's actions and picks as `pack_step` packs them.
+        action_prob: float32 (E, T, 2), as in `Episodes`.
     """
 
     rules: Rules
@@ -78,7 +83,7 @@ class Trace:
     action_prob: np.ndarray
 
     def episodes(self) -> Episodes:
-        """The same episodes, spelled out."""
+        """Unpack the episodes into observations, actions and rewards."""
         index, lookups = self.steps.astype(np.intp), _lookups(self.rules)
         actions, rewards, took_own, took_other = (each.take(index, axis=0) for each in lookups)
         obs = observe_boards(self.rules, self.boards, players_first=False)
@@ -86,20 +91,39 @@ class Trace:
 
 
 def rollout(
-    red: Any, blue: Any, *, episodes: int = 1000, rules: str | Rules = "default", seed: int = 0
+    red: Any,
+    blue: Any,
+    *,
+    episodes: int = 1000,
+    rules: str | Rules = "default",
+    seed: int = 0,
+    **fields: Any,
 ) -> Episodes:
-    """Play episodes between two policies, or whatever `as_policy` takes.
+    """Play whole episodes between two policies.
 
-    Episode i is game i of a `CoinGameBatch` that is reset with `seed`.
+    Args:
+        red: Red's policy, or anything that `as_policy` takes.
+        blue: Blue's.
+        episodes: How many to play.
+        rules: A preset's name or a `Rules`.
+        seed: From 0 to 2**64 - 1. Episode i is game i of a `CoinGameBatch` reset with this seed.
+        **fields: Changes to the rules, such as `max_steps=16`, as for `make_rules`.
+
+    Returns:
+        Every observation, action and reward of the episodes.
+
+    Raises:
+        ValueError: A policy does not fit the rules or returns no probabilities, or the episodes
+            would take more than 32 GiB.
     """
-    game, count = make_rules(rules), check_int("episodes", episodes, 1, MAX_STREAMS)
+    rules, count = make_rules(rules, **fields), check_int("episodes", episodes, 1, MAX_STREAMS)
     advice = "use analysis.evaluate for averages, or datasets.record to keep them on disk"
-    check_bytes(f"{count:,} episodes", count * episode_bytes(game, game.max_steps), advice)
-    return trace(*as_pair(red, blue, game), game, check_seed(seed), range(count)).episodes()
+    check_bytes(f"{count:,} episodes", count * episode_bytes(rules, rules.max_steps), advice)
+    return trace(*as_pair(red, blue, rules), rules, check_seed(seed), range(count)).episodes()
 
 
 def trace(red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range) -> Trace:
-    """Play the episodes with those indices under `seed`."""
+    """Play the episodes whose indices are in `episodes`, as `rollout` would with `seed`."""
     count, length = len(episodes), rules.max_steps
     boards = np.empty((2, count, length + 1), np.uint32)
     steps = np.empty((count, length), np.uint16)
@@ -126,20 +150,20 @@ def blocks(rules: Rules, episodes: range) -> Iterator[range]:
 def seat_players(
     red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range
 ) -> tuple[TrackedBatch, tuple[Seat, Seat]]:
-    """The games of those episodes, reset, and their two players."""
+    """Return the games of those episodes, freshly reset, and the `Seat` of red and of blue."""
     tracked = TrackedBatch(rules, len(episodes))
     tracked.restart(seed, first=episodes.start)
     return tracked, (Seat(red, tracked, 0), Seat(blue, tracked, 1))
 
 
 def episode_bytes(rules: Rules, steps: int) -> int:
-    """About how much memory an episode of that many steps takes, spelled out."""
+    """Return about how many bytes an episode of that many steps takes in `Episodes`."""
     return (steps + 1) * (2 * _obs_bytes(rules) + _STEP_BYTES)
 
 
 @lru_cache(maxsize=32)
 def _lookups(rules: Rules) -> tuple[np.ndarray, ...]:
-    """The actions, rewards, `took_own` and `took_other` of every packed step."""
+    """Return the actions, rewards, `took_own` and `took_other` of every packed step."""
     codes = np.arange(2**10)
     actions, picks = np.stack(unpack_actions(codes), 1), np.stack(unpack_picks(codes), 1)
     return actions, reward_table(rules)[codes & 15], picks[:, 0::2].copy(), picks[:, 1::2].copy()

@@ -1,4 +1,8 @@
-"""The scripted policies. Each picks uniformly among its best actions."""
+"""The scripted policies.
+
+A script gives each action a cost, and picks uniformly among the cheapest. A script that retaliates
+has two cost functions, one for when it is calm and one for when it is angry.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -6,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from coin_envs._support.checks import check_name
 from coin_envs.core.boards import board_count, boards_at, coin_count
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, unpack_picks
@@ -17,24 +22,25 @@ from coin_envs.policies.translation import BuiltPolicy, match_moves
 from coin_envs.policies.views import own_board
 from coin_envs.solver.limits import MAX_BOARDS
 
-# A stance gives each action a cost, (actions, n), for boards with the player in red's place.
-Stance = Callable[[Rules, Board], np.ndarray]
-# Whether the player is angry after a step, given whether it was, and the picks with itself as red.
-Temper = Callable[[np.ndarray, Picks], np.ndarray]
+# In boards and picks here, the script is always in red's place.
+# The cost of each action on n boards: (actions, n).
+CostFunction = Callable[[Rules, Board], np.ndarray]
+# Whether the script is angry after a step, given whether it was before and that step's picks.
+AngerUpdate = Callable[[np.ndarray, Picks], np.ndarray]
 
-_FAR = 1000
-_COIN_PLACES = 2**18  # the largest table that is worth building
+_FAR = 1000  # more than any distance on a board
+_MAX_TABLE_ROWS = 2**18  # the largest table that is worth building
 
 
 def _offsets(rules: Rules, start: np.ndarray, goal: np.ndarray) -> list[np.ndarray]:
-    """How far down, and how far right, the goal lies."""
+    """Return how many rows down and columns right the goal lies, going around the edges."""
     params = params_of(rules)
     pairs = zip(coordinates(params, start), coordinates(params, goal), strict=True)
     return [(b.astype(np.int32) - a.astype(np.int32)) % rules.grid_size for a, b in pairs]
 
 
 def _distances(rules: Rules, board: Board) -> list[np.ndarray]:
-    """From where each action ends, to my coin and to the other's."""
+    """Return the distance after each action to the script's coin, and to the other's."""
     actions = np.arange(rules.num_actions, dtype=np.uint32)[:, None]
     ends = walk(np, params_of(rules), board.red, actions)
 
@@ -61,7 +67,7 @@ def _cooperate(rules: Rules, board: Board) -> np.ndarray:
 
 
 def _pola(rules: Rules, board: Board, sign: Any) -> np.ndarray:
-    """No cost for POLA's move toward the coin, or for its opposite where `sign` is -1."""
+    """Cost 0 for POLA's move toward the coin (its opposite where `sign` is -1), and else 1."""
     side = rules.grid_size
     down, right = _offsets(rules, board.red, np.minimum(board.red_coin, board.blue_coin))
     rows = np.sign(side - 2 * down) * (down != 0)
@@ -90,7 +96,7 @@ def _pola_tit_for_tat(angry: np.ndarray, picks: Picks) -> np.ndarray:
     return picks.blue_other | (angry & ~(picks.red_own | picks.red_other))
 
 
-_DEFINITIONS: dict[str, tuple[Sequence[Stance], Temper | None]] = {
+_DEFINITIONS: dict[str, tuple[Sequence[CostFunction], AngerUpdate | None]] = {
     "random": ([_random], None),
     "defect": ([_defect], None),
     "cooperate": ([_cooperate], None),
@@ -101,65 +107,77 @@ _DEFINITIONS: dict[str, tuple[Sequence[Stance], Temper | None]] = {
     "pola_tit_for_tat": ([_pola_cooperate, _pola_defect], _pola_tit_for_tat),
 }
 SCRIPTS = tuple(_DEFINITIONS)
+ALIASES = {"tft": "tit_for_tat", "always_defect": "defect", "always_cooperate": "cooperate"}
+
+
+def is_script(name: Any) -> bool:
+    """Return whether `name` is text that spells one of `SCRIPTS` or `ALIASES`."""
+    try:
+        return bool(check_name("policy", name, (*SCRIPTS, *ALIASES)))
+    except (TypeError, ValueError):
+        return False
 
 
 def scripts_for(rules: Rules) -> list[str]:
-    """The names of the scripts that can play under `rules`."""
-    compass = rules.coins == 1 and {"up", "down", "left", "right"} <= set(rules.moves)
-    return [name for name in SCRIPTS if compass or not name.startswith("pola_")]
+    """Return the names of the scripts that can play under `rules`."""
+    fits_pola = rules.coins == 1 and {"up", "down", "left", "right"} <= set(rules.moves)
+    return [name for name in SCRIPTS if fits_pola or not name.startswith("pola_")]
 
 
 class Script(BuiltPolicy):
-    """One of `SCRIPTS`. Its memory, if it has one, is 1 while it is angry."""
+    """One of `SCRIPTS`. Its memory, if it has one, is 1 while it is angry and 0 while calm."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._stances, self._temper = _DEFINITIONS[name]
-        self.memory_states = len(self._stances)
+        self._costs, self._anger = _DEFINITIONS[name]
+        self.memory_states = len(self._costs)
 
-    def check_game(self, game: Rules) -> None:
-        super().check_game(game)
-        if self.name not in scripts_for(self.rules or game):
+    def check_game(self, rules: Rules) -> None:
+        super().check_game(rules)
+        if self.name not in scripts_for(self.rules or rules):
             raise self.misfit("one coin and all four directions")
 
     def initial_memory(self, n: int) -> Any:
-        return None if self._temper is None else np.zeros(n, np.int64)
+        return None if self._anger is None else np.zeros(n, np.int64)
 
-    def act_at_home(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
-        probs = _probabilities(self._stances, view.rules, own_board(view))
-        if self._temper is None:
+    def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+        probs = _probabilities(self._costs, view.rules, own_board(view))
+        if self._anger is None:
             return probs[0], None
         own, other = view.took_own, view.took_other
-        angry = self._temper(memory != 0, Picks(own[0], other[0], own[1], other[1]))
+        angry = self._anger(memory != 0, Picks(own[0], other[0], own[1], other[1]))
         return np.where(angry[:, None], probs[1], probs[0]), angry.astype(np.int64)
 
-    def table(self, game: Rules, player: int) -> Table | None:
-        self.check_game(game)
-        return _table(self.name, self.rules or game, game)
+    def table(self, rules: Rules, player: int) -> Table | None:
+        self.check_game(rules)
+        return _table(self.name, self.rules or rules, rules)
 
 
-def _probabilities(stances: Sequence[Stance], rules: Rules, board: Board) -> np.ndarray:
-    costs = np.array([stance(rules, board).T for stance in stances])
+def _probabilities(functions: Sequence[CostFunction], rules: Rules, board: Board) -> np.ndarray:
+    """Return the probabilities under each cost function: (functions, n, actions)."""
+    costs = np.array([function(rules, board).T for function in functions])
     best = costs == costs.min(axis=-1, keepdims=True)
     return best / best.sum(axis=-1, keepdims=True)
 
 
 @lru_cache(maxsize=64)
-def _table(name: str, rules: Rules, game: Rules) -> Table | None:
-    stances, temper = _DEFINITIONS[name]
-    side, relative = rules.grid_size, False
+def _table(name: str, own: Rules, rules: Rules) -> Table | None:
+    """Return the table of a script made for `own` in a game under `rules`, unless it is huge."""
+    costs, anger = _DEFINITIONS[name]
+    side, relative = own.grid_size, False
     if name == "random":
         index = np.arange(1)
-    elif board_count(rules) <= MAX_BOARDS:  # the solver needs a row for each board
-        index = np.arange(board_count(rules))
-    elif coin_count(rules) <= _COIN_PLACES:
-        # A script only minds where the coins lie as seen from its own cell: put that in the middle.
-        index, relative = np.arange(coin_count(rules)) * side**4 + side // 2 * (side + 1), True
+    elif board_count(own) <= MAX_BOARDS:  # the solver needs a row for each board
+        index = np.arange(board_count(own))
+    elif coin_count(own) <= _MAX_TABLE_ROWS:
+        # Only the coins' places relative to the script matter, so list the boards on which it
+        # stands in the middle. The kernel shifts each board to match.
+        index, relative = np.arange(coin_count(own)) * side**4 + side // 2 * (side + 1), True
     else:
         return None
-    probs = match_moves(_probabilities(stances, rules, boards_at(rules, index)), rules, game)
+    probs = match_moves(_probabilities(costs, own, boards_at(own, index)), own, rules)
     update = np.zeros((1, PICK_CODES), np.int64)
-    if temper is not None:
+    if anger is not None:
         picks = unpack_picks(np.arange(PICK_CODES))
-        update = temper(np.array([[False], [True]]), picks).astype(np.int64)
+        update = anger(np.array([[False], [True]]), picks).astype(np.int64)
     return Table(probs[None], update, start=0, relative=relative)

@@ -8,19 +8,31 @@ from coin_envs.core import streams
 from coin_envs.core.packed_game import unpack_board
 from coin_envs.engine.cpu.games import restore
 from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.policies.memory import put, take
 from coin_envs.policies.protocol import Policy, ask
 from coin_envs.policies.translation import check_game, table_at_hand
 from coin_envs.policies.views import view_of
 
+_ALL = slice(None)
+
 
 class Seat:
-    """Call `choose` once before each step. A game's memory clears itself when its `t` is 0."""
+    """One player of N games. Call `choose` once before each step.
+
+    A game's memory starts afresh whenever its `t` is 0, so games may be reset at any time. Scripts
+    and tables are played by a kernel, and any other policy through its `act`.
+
+    Args:
+        policy: What plays.
+        tracked: The games.
+        player: The seat: 0 for red, 1 for blue.
+    """
 
     def __init__(self, policy: Policy, tracked: TrackedBatch, player: int) -> None:
         check_game(policy, tracked.rules)
         self.policy, self.tracked, self.player = policy, tracked, player
         self._table = table_at_hand(policy, tracked.rules, player)
-        self._rows = np.zeros(tracked.count, np.uint32)
+        self._rows = np.zeros(tracked.count, np.uint32)  # the table's row for each game
         self._probs = np.empty((0, 0))
         self._memory: Any = np.zeros((2, tracked.count), np.uint32) if self._table else None
 
@@ -28,15 +40,19 @@ class Seat:
         restore(self, saved)
 
     def choose(self, mask: np.ndarray | None = None) -> None:
-        """Choose the player's next action, at least for the masked games."""
-        tracked = self.tracked
-        if self._table is None:
-            self._ask(slice(None) if mask is None or mask.all() else np.flatnonzero(mask))
-        else:
-            tracked.choose_from_table(self.player, self._table, self._memory, self._rows)
+        """Set the player's next action, at least in the games where `mask`, bool (N,), is true."""
+        if self._table is not None:
+            self.tracked.choose_from_table(self.player, self._table, self._memory, self._rows)
+        elif mask is None or mask.all():
+            self._recall_and_act(_ALL)
+        elif mask.any():
+            self._recall_and_act(np.flatnonzero(mask))
 
     def action_prob(self) -> np.ndarray:
-        """The probability of each action just chosen for all games: float64 (N,), or NaN."""
+        """Return the probability of each action just chosen: float64 (N,), NaN if it is unknown.
+
+        The last `choose` must have been for all games.
+        """
         actions = self.tracked.actions(self.player)
         if self._table is not None:
             probs = self._table.probs
@@ -45,28 +61,31 @@ class Seat:
             return np.full(len(actions), np.nan)
         return self._probs[np.arange(len(actions)), actions]
 
-    def _ask(self, games: Any) -> None:
+    def _recall_and_act(self, games: Any) -> None:
+        """Act in some games with their memory, or with a fresh one where an episode starts."""
+        new = self.tracked.t[games] == 0
+        if new.all():
+            return self._act(games, self.policy.initial_memory(len(new)))
+        memory = self._memory if games is _ALL else take(self._memory, games)
+        if memory is None or not new.any():
+            return self._act(games, memory)
+        initial = self.policy.initial_memory(int(new.sum()))
+        if initial is not None:
+            return self._act(games, put(memory, len(new), np.flatnonzero(new), initial))
+        # The memory starts as None, which cannot share an array with the other games' memory.
+        indices = np.arange(self.tracked.count)[games]
+        self._act(indices[~new], take(self._memory, indices[~new]))
+        self._act(indices[new], None)
+
+    def _act(self, games: Any, memory: Any) -> None:
         tracked = self.tracked
         t, last = tracked.t[games].copy(), tracked.last_step[games].copy()
-        count, board = len(t), unpack_board(*tracked.boards[:, games])
-        view = view_of(tracked.rules, self.player, board, t, last)
-        self._probs, memory = ask(self.policy, view, self._recall(games, t == 0), count)
-        if count == tracked.count or memory is None:
+        view = view_of(tracked.rules, self.player, unpack_board(*tracked.boards[:, games]), t, last)
+        self._probs, memory = ask(self.policy, view, memory, len(t))
+        if games is _ALL:
             self._memory = memory
-        else:
-            self._memory = np.array(self._memory)
-            self._memory[games] = memory
+        elif memory is not None:
+            self._memory = put(self._memory, tracked.count, games, memory)
         words = tracked.action_words()[self.player, games]
         cuts = streams.action_cuts(self._probs).T
         tracked.set_actions(self.player, streams.cut_action(np, cuts, words), games)
-
-    def _recall(self, games: Any, new: np.ndarray) -> Any:
-        """The memory of those games, which starts afresh for the `new` ones."""
-        if new.all():
-            return self.policy.initial_memory(len(new))
-        if self._memory is None or (isinstance(games, slice) and not new.any()):
-            return self._memory
-        memory = np.array(self._memory)[games]
-        if new.any():
-            memory[new] = self.policy.initial_memory(int(new.sum()))
-        return memory

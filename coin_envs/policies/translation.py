@@ -1,6 +1,7 @@
-"""Let a policy that was made for one version or seat play in another, or refuse."""
+"""Let a policy that was made for one version of the game, or one seat, play in another."""
 
 import copy
+import warnings
 from abc import abstractmethod
 from dataclasses import fields
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import FIELDS, PLAYERS, Rules
 from coin_envs.core.table import Table
+from coin_envs.policies.probing import ignores_its_seat
 from coin_envs.policies.protocol import PlayerView, Policy, check_shape, name_of
 from coin_envs.policies.views import LazyView, observe, own_board
 
@@ -20,14 +22,18 @@ _MAY_DIFFER = frozenset(
     {"max_steps", "moves", "start", "spawn", "tie", "payoffs", "shared_reward"}
     | {"obs_view", "obs_layout", "obs_flat", "obs_dtype"}
 )
+_NAME_THE_SEAT = "name the seat that it was made for: as_policy(..., player='red')"
 
 
 class BuiltPolicy(Policy):
-    """A policy of this package. `rules` and `player` say what it was made for, if that is known.
+    """The base of this package's policies. It translates between their rules and a game's.
 
     Attributes:
-        source: The function, module or file behind it, by which it is known in both seats.
-        gives_actions: Whether it chooses by itself, so that its probabilities are unknown.
+        name: What to call the policy in messages and tables.
+        rules: The rules that it was made for, or `None` to play any game as it is.
+        player: The seat that it was made for, or `None` to play either seat as it is.
+        source: The function, module or file behind it. Policies with one source are one agent.
+        gives_actions: Whether it chooses actions itself, so that its probabilities are unknown.
     """
 
     name: str
@@ -41,44 +47,55 @@ class BuiltPolicy(Policy):
         return f"<policy {self.name!r}{made_for}>"
 
     @abstractmethod
-    def act_at_home(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
-        """`act`, on a view in the policy's own rules and seat."""
+    def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+        """Do what `act` does, for a view in the policy's own rules and seat."""
 
     def act(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
-        game = view.rules
-        home = self.rules or game
-        seat = view.player if self.player is None else self.player
-        self.check_game(game)
-        if (home, seat) == (game, view.player):
-            return self.act_at_home(view, memory)
-        probs, memory = self.act_at_home(self._translate(view, home, seat), memory)
-        probs = check_shape(self, probs, len(probs), home.num_actions)
-        return match_moves(probs, home, game), memory
+        """Decide on the next step of n games, whose rules or seat may differ from the policy's.
 
-    def check_game(self, game: Rules) -> None:
-        """Raise if the policy cannot play under `game`."""
-        if self.rules is None:
+        Args:
+            view: What the player knows in each game.
+            memory: What `initial_memory`, or the last call for these games, returned.
+
+        Returns:
+            The probabilities of the game's actions, float (n, actions), and the new memory.
+
+        Raises:
+            ValueError: The policy cannot play under the view's rules.
+        """
+        rules, own = view.rules, self.rules or view.rules
+        self.check_game(rules)
+        if own == rules and (self.player is None or self.player == view.player):
+            return self.act_untranslated(view, memory)
+        probs, memory = self.act_untranslated(self._translate(view, own), memory)
+        probs = check_shape(self, probs, len(probs), own.num_actions)
+        return match_moves(probs, own, rules), memory
+
+    def check_game(self, rules: Rules) -> None:
+        """Raise `ValueError` if the policy cannot play a game under `rules`."""
+        own = self.rules
+        if own is None or own is rules:
             return
         for name in FIELDS:
-            if name not in _MAY_DIFFER and getattr(self.rules, name) != getattr(game, name):
-                raise self.misfit(f"{name}={getattr(self.rules, name)}, not {getattr(game, name)}")
-        if missing := [move for move in self.rules.moves if move not in game.moves]:
+            if name not in _MAY_DIFFER and getattr(own, name) != getattr(rules, name):
+                raise self.misfit(f"{name}={getattr(own, name)}, not {getattr(rules, name)}")
+        if missing := [move for move in own.moves if move not in rules.moves]:
             raise self.misfit(f"a game with the move {missing[0]!r}, which this one lacks")
 
     def misfit(self, made_for: str) -> ValueError:
-        """The error for a game that the policy was not made for."""
+        """Return the error for a game that the policy cannot play, since it was `made_for` this."""
         return ValueError(f"policy {self.name!r} was made for {made_for}")
 
-    def needs_seat(self, game: Rules) -> bool:
-        """Whether it cannot tell which player it is, and was not told which it was made to be."""
+    def needs_seat(self, rules: Rules) -> bool:
+        """Return whether, under `rules`, it can neither see nor was told which player it is."""
         return False
 
-    def table(self, game: Rules, player: int) -> Table | None:
-        """The policy as a table in that game and seat, if it has one at hand."""
+    def table(self, rules: Rules, player: int) -> Table | None:
+        """Return the policy's table for `rules` and the seat `player`, if it already has one."""
         return None
 
     def declared(self, rules: Rules | None, player: int | None) -> Self:
-        """A copy that is known to be made for those rules and that seat."""
+        """Return a copy that is known to be made for `rules` and the seat `player`."""
         if rules is not None and self.rules not in (None, rules):
             raise self.misfit(f"{describe(self.rules or rules)}; leave out rules= to translate it")
         if player is not None and self.player not in (None, player):
@@ -88,24 +105,29 @@ class BuiltPolicy(Policy):
         policy.player = self.player if player is None else player
         return policy
 
-    def _translate(self, view: PlayerView, home: Rules, seat: int) -> PlayerView:
+    def _translate(self, view: PlayerView, own: Rules) -> PlayerView:
+        """Return the same games as the policy would see them in its `own` rules and seat."""
+
+        def seat() -> int:
+            return view.player if self.player is None else self.player
+
         def last_action() -> np.ndarray:
-            if missing := [move for move in view.rules.moves if move not in home.moves]:
+            if missing := [move for move in view.rules.moves if move not in own.moves]:
                 raise self.misfit(f"a game without {missing[0]!r}, and reads last_action")
-            return np.array([*map(home.moves.index, view.rules.moves), -1])[view.last_action]
+            return np.array([*map(own.moves.index, view.rules.moves), -1])[view.last_action]
 
         passed = {field.name: partial(getattr, view, field.name) for field in fields(PlayerView)}
         changed = {
-            "rules": home,
+            "rules": own,
             "player": seat,
-            "obs": lambda: observe(home, own_board(view).seen_by(seat), seat),
+            "obs": lambda: observe(own, own_board(view).seen_by(seat()), seat()),
             "last_action": last_action,
         }
         return LazyView(**{**passed, **changed})
 
 
 class DeclaredPolicy(BuiltPolicy):
-    """A user's own policy object, together with what it was made for."""
+    """A user's own policy object, together with the rules and the seat that it was made for."""
 
     def __init__(self, policy: Policy) -> None:
         self.source, self.name = policy, name_of(policy)
@@ -114,38 +136,65 @@ class DeclaredPolicy(BuiltPolicy):
     def initial_memory(self, n: int) -> Any:
         return self.source.initial_memory(n)
 
-    def act_at_home(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+    def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
         return self.source.act(view, memory)
 
 
-def match_moves(probs: np.ndarray, home: Rules, game: Rules) -> np.ndarray:
-    """Probabilities (..., home's actions) as (..., game's actions), matched by name."""
-    if home.moves == game.moves:
+def own_rules(policy: Policy) -> Rules | None:
+    """Return the rules that a policy was made for, if they are known."""
+    return policy.rules if isinstance(policy, BuiltPolicy) else None
+
+
+def match_moves(probs: np.ndarray, own: Rules, rules: Rules) -> np.ndarray:
+    """Reorder probabilities (..., actions) from the moves of `own` to those of `rules`, by name."""
+    if own.moves == rules.moves:
         return probs
-    matched = np.zeros((*probs.shape[:-1], game.num_actions))
-    matched[..., [game.moves.index(move) for move in home.moves]] = probs
+    matched = np.zeros((*probs.shape[:-1], rules.num_actions))
+    matched[..., [rules.moves.index(move) for move in own.moves]] = probs
     return matched
 
 
-def check_game(policy: Policy, game: Rules) -> None:
-    """Raise if the policy is known not to fit the game."""
+def check_game(policy: Policy, rules: Rules) -> None:
+    """Raise `ValueError` if the policy is known not to fit a game under `rules`."""
     if isinstance(policy, BuiltPolicy):
-        policy.check_game(game)
+        policy.check_game(rules)
 
 
-def check_pair(red: Policy, blue: Policy, game: Rules) -> None:
-    """Raise unless these two can play each other under `game`."""
-    check_game(red, game)
-    check_game(blue, game)
-    if not (isinstance(red, BuiltPolicy) and isinstance(blue, BuiltPolicy)):
-        return
-    if red.needs_seat(game) and blue.needs_seat(game) and red.source == blue.source:
-        raise ValueError(
-            f"policy {red.name!r} sits in both seats, but a shared-view observation does not say "
-            "who is looking; name the seat that it was made for: as_policy(..., player='red')"
+def check_pair(red: Policy, blue: Policy, rules: Rules) -> None:
+    """Raise `ValueError` unless these two can play each other under `rules`.
+
+    Under the shared view both players get the same observation, so one agent in both seats plays
+    one of them wrongly. A function or network is then refused. A user's class is only warned about,
+    since it may find out in some other way who it is.
+    """
+    check_game(red, rules)
+    check_game(blue, rules)
+    if isinstance(red, BuiltPolicy) and isinstance(blue, BuiltPolicy):
+        seatless = red.needs_seat(rules) and blue.needs_seat(rules)
+        if seatless and red.source == blue.source:
+            raise ValueError(
+                f"policy {red.name!r} sits in both seats, but a shared-view observation does not "
+                f"say who is looking; {_NAME_THE_SEAT}"
+            )
+    if is_seatless_class(red, blue, rules):
+        warnings.warn(
+            f"policy {name_of(red)!r} sits in both seats and reads view.obs but never view.player, "
+            f"and a shared-view observation does not say who is looking; {_NAME_THE_SEAT}",
+            stacklevel=4,
         )
 
 
-def table_at_hand(policy: Policy, game: Rules, player: int) -> Table | None:
-    """The table of a script or of a `TablePolicy`."""
-    return policy.table(game, player) if isinstance(policy, BuiltPolicy) else None
+def is_seatless_class(red: Policy, blue: Policy, rules: Rules) -> bool:
+    """Return whether both are one user-written policy that cannot tell which player it is."""
+    inner = [
+        each.source if isinstance(each, DeclaredPolicy) and each.player is None else each
+        for each in (red, blue)
+    ]
+    if any(isinstance(each, BuiltPolicy) for each in inner):
+        return False
+    return ignores_its_seat(inner[0], inner[1], own_rules(blue) or rules)
+
+
+def table_at_hand(policy: Policy, rules: Rules, player: int) -> Table | None:
+    """Return the table of a script or a `TablePolicy`, and `None` for any other policy."""
+    return policy.table(rules, player) if isinstance(policy, BuiltPolicy) else None

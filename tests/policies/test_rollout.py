@@ -93,3 +93,11 @@ def test_bad_output_names_the_policy(output, message):
 def test_too_many_episodes_are_refused_at_once():
     with pytest.raises(ValueError, match="32 GiB"):
         rollout("random", "random", rules=make_rules(max_steps=2**27))
+
+
+def test_rule_fields_and_the_repr():
+    played = rollout("tft", "defect", rules="loqa", max_steps=16, episodes=1200)
+    assert played.actions.shape == (1200, 16, 2)
+    assert repr(played) == "<Episodes: 1,200 x 16 steps under loqa with max_steps=16>"
+    with pytest.raises(ValueError, match="did you mean 'max_steps'"):
+        rollout("tft", "defect", max_step=16)

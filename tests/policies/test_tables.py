@@ -62,3 +62,19 @@ def test_a_damaged_file_is_refused(name, change, message, tmp_path):
     np.savez(path, **arrays | {name: change(arrays[name])})
     with pytest.raises(ValueError, match=rf"policy\.npz.*{message}"):
         as_policy(path)
+
+
+@pytest.mark.parametrize("timed", [0, 1])
+def test_a_policy_that_reads_the_time_in_one_seat_only_loads(timed, tmp_path):
+    policy = Custom(lambda view, memory: (view.t if view.player == timed else memory, memory), 1)
+    save_policy(policy, tmp_path / "policy.npz", rules=make_rules(max_steps=5))
+    pairs = ((each, each) for each in (tmp_path / "policy.npz", policy))
+    assert_same(*(rollout(*pair, episodes=40, max_steps=5) for pair in pairs))
+
+
+def test_a_table_that_would_not_load_is_not_written(tmp_path):
+    table = TablePolicy.from_policy(cooperator("default"))
+    table.table(table.rules, 0).probs[0, 0, 0] = 1
+    with pytest.raises(ValueError, match=r"cannot save.*no probabilities"):
+        save_policy(table, tmp_path / "policy.npz")
+    assert not list(tmp_path.iterdir())

@@ -2,21 +2,22 @@
 
 import copy
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from io import StringIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from coin_envs._support.extras import require
-from coin_envs._support.files import FilePath, replacing
+from coin_envs._support.files import FilePath, replacing, user_path
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.inference.onnx_graph import import_runtime
+from coin_envs.inference.torch_module import first_weight
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.networks import ModulePolicy, ObservationPolicy
 from coin_envs.policies.onnx.policy import OnnxPolicy, header
@@ -24,38 +25,50 @@ from coin_envs.policies.protocol import PlayerView, ask, name_of
 from coin_envs.policies.views import LazyView
 
 _TOLERANCE = 1e-4
-_TRACED, _TRIED = 3, (1, 37)  # batch sizes
+_TRACED, _TRIED = 3, (1, 37)  # the batch sizes for tracing, and for trying the file
 _TRIED_STEPS = 4
 
 
 def export_onnx(policy: Any, path: FilePath, *, rules: str | Rules | None = None) -> None:
     """Write a torch module, or a policy made of one, as an ONNX file for `as_policy` to load.
 
-    The file gives probabilities for a batch of any size, and carries its rules and its seat.
-    `rules` is what the network was made for: by default its own, or else "default". A failure
-    leaves what was at `path`.
+    The file gives float32 probabilities for a batch of any size, and states its rules and its
+    seat. It is kept only if it agrees with the module. A failure leaves what was at `path`.
+
+    Args:
+        policy: A module that returns logits or probabilities, or `as_policy` of one.
+        path: The file to write. Its name ends in `.onnx`.
+        rules: The rules that the module was made for: by default its own, or else "default".
+
+    Raises:
+        ValueError: The policy is no such module, torch cannot export it, or the file would play
+            differently.
+        OSError: The file cannot be written.
     """
-    target = Path(path).expanduser()
+    target = user_path(path)
     if target.suffix.lower() != ".onnx":
         raise ValueError(f"an ONNX file's name must end in .onnx, got {str(target)!r}")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
     given = _network(as_policy(policy))
-    game = make_rules(rules or given.rules or "default")
-    network = given.declared(game, None)
+    rules = make_rules(rules or given.rules or "default")
+    network = given.declared(rules, None)
     onnx = require("onnx", "onnx")
     if isinstance(network, OnnxPolicy):
         model = onnx.load_from_string(network.wiring.graph._model)
     else:
-        model = _traced(network, game)
-    onnx.helper.set_model_props(model, header(game, network.player))
+        torch = require_exporter()
+        if first_weight(network.source).dtype != torch.float32:
+            network.source = _copy_on_cpu(torch, network.source).float()
+        model = _traced(network, rules)
+    onnx.helper.set_model_props(model, header(rules, network.player))
     with replacing(target) as partial:
         partial.write_bytes(model.SerializeToString())
-        _check_agreement(network, OnnxPolicy(partial, None), game)
+        _check_agreement(network, OnnxPolicy(partial, None), rules)
 
 
 def require_exporter() -> Any:
-    """torch, if all that an export needs is installed."""
+    """Return torch, after checking that all that an export needs is installed."""
     require("onnx", "onnx")
     import_runtime()
     require("onnxscript", "onnx")
@@ -73,10 +86,10 @@ def _network(policy: Any) -> ObservationPolicy:
     )
 
 
-def _traced(policy: ObservationPolicy, game: Rules) -> Any:
-    """The module and its softmax, as an ONNX model."""
+def _traced(policy: ObservationPolicy, rules: Rules) -> Any:
+    """Return the module, followed by a softmax if it gives logits, as an ONNX model."""
     torch = require_exporter()
-    view = next(_views(game, policy.player or 0, _TRACED))
+    view = next(_views(rules, policy.player or 0, _TRACED))
     # This settles `policy.output`, and refuses a module that does not fit the game.
     ask(policy, view, policy.initial_memory(_TRACED), _TRACED)
     if policy.gives_actions:
@@ -104,10 +117,16 @@ def _traced(policy: ObservationPolicy, game: Rules) -> Any:
                 verbose=False,
             ).model_proto
     except RuntimeError as error:
-        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        reason = _reason(error)
         raise ValueError(f"torch cannot export module {policy.name!r}: {reason}") from error
     _drop_notes(model)
     return model
+
+
+def _reason(error: BaseException) -> str:
+    """Return the first paragraph of the error's cause, and what follows if it ends in a colon."""
+    paragraphs = re.split(r"(?<![:\s])\s*\n\s*\n", str(error.__cause__ or error).strip())
+    return " ".join(paragraphs[0].split())
 
 
 def _copy_on_cpu(torch: Any, module: Any) -> Any:
@@ -127,7 +146,7 @@ def _drop_notes(model: Any) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns of its own internals, and prints whole graphs when it fails."""
+    """Silence the exporter, which warns of its own internals and prints graphs when it fails."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -138,13 +157,13 @@ def _quiet() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _check_agreement(network: ObservationPolicy, written: OnnxPolicy, game: Rules) -> None:
-    """Tracing can freeze a branch or a batch size without a word."""
+def _check_agreement(network: ObservationPolicy, written: OnnxPolicy, rules: Rules) -> None:
+    """Compare the file with the module, since tracing can silently fix a branch or a batch size."""
     for count in _TRIED:
         ours, theirs = network.initial_memory(count), written.initial_memory(count)
-        for view in _views(game, network.player or 0, count):
-            expected, ours = network.act_at_home(view, ours)
-            got, theirs = written.act_at_home(view, theirs)
+        for view in _views(rules, network.player or 0, count):
+            expected, ours = network.act_untranslated(view, ours)
+            got, theirs = written.act_untranslated(view, theirs)
             if not (gap := np.abs(got - expected).max()) <= _TOLERANCE:
                 raise ValueError(
                     f"as ONNX, module {network.name!r} gives probabilities that differ by "
@@ -152,8 +171,8 @@ def _check_agreement(network: ObservationPolicy, written: OnnxPolicy, game: Rule
                 )
 
 
-def _views(game: Rules, player: int, count: int) -> Iterator[PlayerView]:
-    """A player's view of some fresh boards, a few times over."""
-    tracked = TrackedBatch(game, count)
+def _views(rules: Rules, player: int, count: int) -> Iterator[PlayerView]:
+    """Yield a player's view of `count` newly drawn boards, a few times."""
+    tracked = TrackedBatch(rules, count)
     for seed in range(_TRIED_STEPS):
-        yield LazyView(obs=tracked.restart(seed)[player], rules=game, player=player)
+        yield LazyView(obs=tracked.restart(seed)[player], rules=rules, player=player)

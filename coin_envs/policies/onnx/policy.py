@@ -19,7 +19,7 @@ _KEY, _FORMAT = "coin_envs.policy", 1
 
 
 class OnnxPolicy(ObservationPolicy):
-    """A graph of the observation. It keeps nothing between calls, so it can sit in both seats.
+    """An ONNX model of the observation. It keeps nothing between calls, so it can play both seats.
 
     Attributes:
         exported: Whether `export_onnx` wrote the file.
@@ -40,15 +40,15 @@ class OnnxPolicy(ObservationPolicy):
     def memory_states(self) -> int | None:  # type: ignore[override]
         return None if self.wiring.graph.samples else super().memory_states
 
-    def check_game(self, game: Rules) -> None:
-        super().check_game(game)
-        self.wiring.check(self.rules or game)
+    def check_game(self, rules: Rules) -> None:
+        super().check_game(rules)
+        self.wiring.check(self.rules or rules)
 
-    def act_at_home(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
-        if self.wiring.takes_last_action:
+    def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+        if self.wiring.takes_last_action:  # it is passed in the memory's last column
             memory = np.column_stack([memory[:, :-1], np.maximum(view.last_action[0], 0)])
         arranged = LazyView(obs=self.wiring.arrange(view.obs, view.rules), rules=view.rules)
-        return super().act_at_home(arranged, memory)
+        return super().act_untranslated(arranged, memory)
 
     def forward(self, obs: np.ndarray, memory: Any) -> tuple[Any, Any]:
         answer, memory = self.wiring.run(obs, memory)
@@ -65,7 +65,7 @@ class OnnxPolicy(ObservationPolicy):
 
 
 def header(rules: Rules, player: int | None) -> dict[str, str]:
-    """The metadata of an exported file."""
+    """Return the metadata by which a file states the rules and the seat that it was made for."""
     return {_KEY: json.dumps({"version": _FORMAT, "rules": rules.to_dict(), "player": player})}
 
 

@@ -338,3 +338,64 @@ def test_what_does_not_fit_is_refused_by_name(tmp_path, inputs, outputs, message
     path = graph(tmp_path, inputs, outputs, body)
     with pytest.raises(ValueError, match=rf"model\.onnx cannot play.*{message}"):
         rollout(path, "defect", episodes=2)
+
+
+def test_the_one_integer_among_unnamed_outputs_is_the_action(tmp_path):
+    body = "a = ReduceMax<axes = [1]>(scores) b = ArgMax<axis = 1, keepdims = 0>(scores)"
+    path = graph(tmp_path, OBS, "float[B, 1] a, int64[B] b", body)
+    assert_same_play(path, lambda obs: (obs.reshape(-1, 36) @ WEIGHTS).argmax(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("h0", "hn"), ("h_0", "h_n"), ("state", "next_state"), ("hx", "hx_out")]
+)
+def test_other_names_for_a_recurrent_state(tmp_path, old, new):
+    def agent(obs, memory):
+        return (obs.reshape(-1, 36) @ WEIGHTS - memory,) * 2
+
+    body = f"{new} = Sub(scores, {old}) y = Identity({new})"
+    path = graph(tmp_path, f"float[B, 4] {old}, {OBS}", f"float[B, 4] {new}, {LOGITS}", body)
+    assert_same_play(path, as_policy(agent, memory=np.zeros(4), output="logits"))
+
+
+class Sequences(torch.nn.Module):
+    """An LSTM with the inputs and outputs of torch's own."""
+
+    def __init__(self, batch_first):
+        super().__init__()
+        self.lstm = torch.nn.LSTM(36, 8, num_layers=2, batch_first=batch_first)
+        self.head = torch.nn.Linear(8, 4)
+
+    def forward(self, x, h0, c0):
+        out, state = self.lstm(x, (h0, c0))
+        return 20 * self.head(out), *state
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("batch_first", [True, False])
+def test_an_lstm_exported_with_its_axis_for_time(tmp_path, batch_first):
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        module = Sequences(batch_first).eval()
+    names = {"input_names": ["x", "h0", "c0"], "output_names": ["y", "hn", "cn"]}
+    free = {name: [0, 1] for name in "xy"} | {name: [1] for name in ("h0", "c0", "hn", "cn")}
+    example = torch.zeros(1, 1, 36), torch.zeros(2, 1, 8), torch.zeros(2, 1, 8)
+    path = tmp_path / "lstm.onnx"
+    torch.onnx.export(module, example, path, dynamic_axes=free, dynamo=False, **names)
+
+    @torch.no_grad()
+    def agent(obs, memory):
+        x = torch.tensor(obs).unsqueeze(1 if batch_first else 0)
+        y, *state = module(x, *(torch.tensor(each).transpose(0, 1) for each in memory))
+        return y.reshape(-1, 4), [each.transpose(0, 1).numpy() for each in state]
+
+    twin = as_policy(agent, "pola", "red", "logits", memory=[np.zeros((2, 8), np.float32)] * 2)
+    assert_same_play(as_policy(path, "pola", "red"), twin)
+
+
+def test_a_module_in_low_precision_is_exported_in_float32(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    module = linear().half()
+    save_policy(module, "~/half.onnx")
+    assert module[1].weight.dtype == torch.float16
+    assert_same_play("~/half.onnx", module.float())

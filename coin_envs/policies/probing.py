@@ -1,0 +1,83 @@
+"""Show a policy a few real episodes, to test what it claims and to see what it reads."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from coin_envs.core.packed_game import unpack_board
+from coin_envs.core.rules import Rules
+from coin_envs.core.transition import Board
+from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.policies.protocol import Policy, ask
+from coin_envs.policies.views import view_of
+
+GAMES = 32
+_MAX_STEPS = 256
+
+
+class RandomPlay(NamedTuple):
+    """`GAMES` episodes between two random players, cut off after 256 steps.
+
+    Attributes:
+        board: The board before each step, (steps, GAMES) for each player and coin.
+        last: The step before that as `pack_step` packs it, (steps, GAMES).
+    """
+
+    board: Board
+    last: np.ndarray
+
+
+@lru_cache(maxsize=32)
+def random_play(rules: Rules) -> RandomPlay:
+    """Return the episodes that policies are probed with. They are the same on every call."""
+    tracked, rng = TrackedBatch(rules, GAMES), np.random.default_rng(0)
+    tracked.restart(0)
+    boards, last = [], []
+    for _ in range(min(rules.max_steps, _MAX_STEPS)):
+        boards.append(tracked.boards.copy())
+        last.append(tracked.last_step.copy())
+        for player in (0, 1):
+            tracked.set_actions(player, rng.integers(rules.num_actions, size=GAMES))
+        tracked.play(observe=False)
+    return RandomPlay(unpack_board(*np.stack(boards, axis=1)), np.array(last))
+
+
+def replay(
+    policy: Policy, rules: Rules, player: int, reads: set[str] | None = None
+) -> Iterator[np.ndarray]:
+    """Yield the policy's probabilities (GAMES, actions) at each step of `random_play`.
+
+    The policy carries its memory from step to step, as in any game. `reads` is as for `view_of`.
+    """
+    play, memory = random_play(rules), policy.initial_memory(GAMES)
+    for t, last in enumerate(play.last):
+        board = Board._make(cells[t] for cells in play.board)
+        view = view_of(rules, player, board, np.full(GAMES, t), last, reads)
+        probs, memory = ask(policy, view, memory, GAMES)
+        yield probs
+
+
+def ignores_its_seat(red: Policy, blue: Policy, rules: Rules) -> bool:
+    """Return whether these two are one agent that cannot tell which player it is.
+
+    That is so if, under the shared view, it reads `view.obs` and never `view.player`. Two objects
+    count as one agent if they are of one class and give the same answers.
+    """
+    if rules.obs_view != "shared" or type(red) is not type(blue):
+        return False
+    reads: set[str] = set()
+    # A policy may fail here only because it expects its caller's number of games. Any other
+    # error is raised again when the policy plays.
+    with suppress(Exception):
+        answers = []
+        for probs in replay(blue, rules, 1, reads):
+            if "player" in reads:
+                return False
+            answers.append(probs.copy())
+        return "obs" in reads and (
+            red is blue or all(map(np.array_equal, answers, replay(red, rules, 1)))
+        )
+    return False
