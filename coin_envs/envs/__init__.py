@@ -7,12 +7,14 @@ __all__: list[str] = []
 
 
 def register_ids() -> None:
-    """Register the environments by name, loading none of them."""
+    """Register the environments' ids. Their modules are imported only when one is made."""
     for prefix in ("", "Asym"):
         gymnasium.register(
             f"{prefix}CoinGame-v0",
             entry_point=f"coin_envs.envs.single:{prefix}CoinGameEnv",
             vector_entry_point=f"coin_envs.envs.vector:{prefix}CoinGameVectorEnv",
         )
-    pettingzoo.register("parallel", "coin_envs/coin_game-v0", entry_point="coin_envs:parallel_env")
-    pettingzoo.register("aec", "coin_envs/coin_game-v0", entry_point="coin_envs:env")
+    if hasattr(pettingzoo, "register"):  # older releases, such as 1.24, have no registry
+        name = "coin_envs/coin_game-v0"
+        pettingzoo.register("parallel", name, entry_point="coin_envs:parallel_env")
+        pettingzoo.register("aec", name, entry_point="coin_envs:env")

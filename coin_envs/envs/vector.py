@@ -1,4 +1,4 @@
-"""A native batch as a Gymnasium vector environment, equal step for step to `SyncVectorEnv`."""
+"""A batch of games as a Gymnasium vector environment, with the results of `SyncVectorEnv`."""
 
 from typing import Any
 
@@ -7,13 +7,15 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from coin_envs._support.checks import check_int, check_name
-from coin_envs.core.presets import make_rules, with_asymmetry
-from coin_envs.core.rules import Rules, check_player
+from coin_envs.core.presets import with_asymmetry
+from coin_envs.core.rules import check_bool, check_player
 from coin_envs.core.step import Step
 from coin_envs.core.streams import check_seed, check_seeds, is_many
 from coin_envs.engine.inputs import as_actions
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.envs import spaces
+from coin_envs.envs.infos import full_infos
+from coin_envs.envs.options import RulesLike, read_rules
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.seat import Seat
 from coin_envs.render.renderer import FPS, MODES, Renderer
@@ -22,7 +24,18 @@ Info = dict[str, Any]
 
 
 class CoinGameVectorEnv(VectorEnv):
-    """`make_vec("CoinGame-v0")`. As in Gymnasium, seed s gives game i the seed s + i."""
+    """`make_vec("CoinGame-v0")`: N games at once, each against its own copy of the opponent.
+
+    Actions are integers (N,), observations (N, *rules.obs_shape) and rewards float64 (N,). As in
+    Gymnasium's own vector environments, `reset(seed=s)` gives game i the seed s + i.
+
+    Args:
+        num_envs: The number of games, N.
+        rules, opponent, player, render_mode, full_info, **fields: As for `CoinGameEnv`.
+        autoreset_mode: "next_step", "same_step" or "disabled", or Gymnasium's `AutoresetMode`.
+        max_episode_steps: Cuts episodes short, as `TimeLimit` does. It cannot lengthen them.
+        threads: The most threads that step the games, as for `CoinGameBatch`.
+    """
 
     metadata: dict[str, Any] = {"render_modes": list(MODES), "render_fps": FPS}  # noqa: RUF012
 
@@ -30,20 +43,22 @@ class CoinGameVectorEnv(VectorEnv):
         self,
         num_envs: int = 1,
         *,
-        rules: str | Rules = "default",
+        rules: RulesLike = "default",
         opponent: Any = "random",
         player: str | int = "red",
         render_mode: str | None = None,
         autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         threads: int | None = None,
+        full_info: bool = False,
         **fields: Any,
     ) -> None:
-        self.rules = make_rules(rules, **fields)
+        self.rules = read_rules(rules, fields)
+        self._full_info = check_bool("full_info", full_info)
         self._renderer = Renderer(render_mode, self.rules.grid_size)
         self.render_mode = self._renderer.mode
-        self._mode = _check_mode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
+        self.autoreset_mode = _check_mode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self._limit = self.rules.max_steps
         if max_episode_steps not in (None, -1):
             self._limit = min(self._limit, check_int("max_episode_steps", max_episode_steps, 1))
@@ -73,12 +88,12 @@ class CoinGameVectorEnv(VectorEnv):
         if seeded[0] and mask[0]:
             super().reset(seed=int(seeds[0]))
         self._note_ended(None if self._ended is None else self._ended & ~mask)
-        return self._shown(obs[self._player]), {}
+        return self._shown(obs[self._player]), self._all_keys(mask) if self._full_info else {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         tracked, player, waiting = self._tracked, self._player, self._ended
         tracked.check_started()
-        if waiting is not None and self._mode is AutoresetMode.DISABLED:
+        if waiting is not None and self.autoreset_mode is AutoresetMode.DISABLED:
             raise RuntimeError(
                 f"game {waiting.argmax()} has ended; reset it with options={{'reset_mask': mask}}"
             )
@@ -95,9 +110,11 @@ class CoinGameVectorEnv(VectorEnv):
             rewards, truncated, info, self._ended = np.zeros(len(live)), live, {}, None
         if waiting is not None:
             obs = tracked.restart(None, waiting)[player]
-        elif self._ended is not None and self._mode is AutoresetMode.SAME_STEP:
+        elif self._ended is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
             info, self._ended = _with_final(info, obs, truncated), None
             obs = tracked.restart(None, truncated)[player]
+        if self._full_info:  # after the automatic resets, so that those games get a reset's info
+            info |= self._all_keys(tracked.everyone)
         return self._shown(obs), rewards, np.zeros(len(live), np.bool_), truncated, info
 
     def render(self) -> Any:
@@ -126,6 +143,8 @@ class CoinGameVectorEnv(VectorEnv):
         self._ended = ended if ended is not None and ended.any() else None
 
     def _info(self, step: Step, live: np.ndarray) -> Info:
+        if self._full_info:  # `step` adds the keys later; only `final_info` needs them now
+            return {} if self._ended is None else self._all_keys(live)
         player = self._player
         entries = {
             "took_own": (step.took_own[player].copy(), live),
@@ -135,6 +154,10 @@ class CoinGameVectorEnv(VectorEnv):
             entries |= self._tracked.summaries(player, step.truncated & live)
         return _masked_info(entries)
 
+    def _all_keys(self, games: np.ndarray) -> Info:
+        entries = full_infos(self._tracked, self._player).items()
+        return _masked_info({key: (_only(games, values), games) for key, values in entries})
+
     def _shown(self, obs: np.ndarray) -> np.ndarray:
         if self.render_mode == "human":
             self.render()
@@ -142,7 +165,7 @@ class CoinGameVectorEnv(VectorEnv):
 
 
 class AsymCoinGameVectorEnv(CoinGameVectorEnv):
-    """`make_vec("AsymCoinGame-v0")`: the same, with `asymmetric=True` over any rules."""
+    """`make_vec("AsymCoinGame-v0")`: a `CoinGameVectorEnv` that applies `asymmetric=True`."""
 
     def __init__(self, num_envs: int = 1, **options: Any) -> None:
         super().__init__(num_envs, **with_asymmetry(options))
@@ -157,7 +180,7 @@ def _check_mode(mode: Any) -> AutoresetMode:
 
 
 def _masked_info(entries: dict[str, tuple[np.ndarray, np.ndarray]]) -> Info:
-    """Gymnasium's form: each key that some game has, beside a `_key` mask of those games."""
+    """Build a vector info: each key that some game has, and under `_key` a mask of those games."""
     info = {}
     for key, (values, mask) in entries.items():
         if mask[mask.argmax()]:
@@ -165,12 +188,19 @@ def _masked_info(entries: dict[str, tuple[np.ndarray, np.ndarray]]) -> Info:
     return info
 
 
+def _only(games: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Set the values of all other games to zero, as Gymnasium does."""
+    return np.where(games, values, values.dtype.type(0))
+
+
 def _with_final(info: Info, obs: np.ndarray, ended: np.ndarray) -> Info:
     """Move the ended games' part of `info` under `final_info`, and add `final_obs`."""
 
     def part(games: np.ndarray) -> Info:
         keys = (key for key in info if not key.startswith("_"))
-        return _masked_info({key: (info[key] * games, info[f"_{key}"] & games) for key in keys})
+        return _masked_info(
+            {key: (_only(games, info[key]), info[f"_{key}"] & games) for key in keys}
+        )
 
     final_obs = np.full(len(ended), None, object)
     final_obs[ended] = np.fromiter(obs[ended], object)

@@ -4,10 +4,10 @@ from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
-from coin_envs.core.presets import make_rules
-from coin_envs.core.rules import Rules, check_bool
+from coin_envs.core.rules import check_bool
 from coin_envs.core.step import check_size
 from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.envs.options import RulesLike, read_rules
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.environments import CoinGame
 from coin_envs.rllib.fragments import make_connector
@@ -29,7 +29,7 @@ class BatchedPPOConfig(PPOConfig):
 
 
 def ppo_config(
-    rules: str | Rules = "default", num_envs: int = 64, batched: bool = False
+    rules: RulesLike = "default", num_envs: int = 64, batched: bool = False
 ) -> PPOConfig:
     """A config with the policies `player_red` and `player_blue`, to build or to change further.
 
@@ -38,12 +38,13 @@ def ppo_config(
         num_envs: The games that each runner plays at once.
         batched: Whether a runner steps them as one native batch, in place of RLlib's loop.
     """
-    game = make_rules(rules, obs_flat=True, obs_dtype="float32")
-    count = check_size(game, num_envs)
+    obs_format = {"obs_flat": True, "obs_dtype": "float32"}
+    flat_rules = read_rules(rules, obs_format)
+    count = check_size(flat_rules, num_envs)
     config = _batched() if check_bool("batched", batched) else _stock()
-    env_config = {"rules": rules, "obs_flat": game.obs_flat, "obs_dtype": game.obs_dtype}
+    env_config = {"rules": rules, **obs_format}
     # Enough for every game to end, so that the first result already has returns.
-    batch = max(_TRAIN_BATCH, count * min(game.max_steps, _LONGEST_WHOLE_EPISODE))
+    batch = max(_TRAIN_BATCH, count * min(flat_rules.max_steps, _LONGEST_WHOLE_EPISODE))
     return (
         # RLlib's pre-check would leave every unseeded run with the chance of seed 42.
         config.environment(CoinGame, env_config=env_config, disable_env_checking=True)

@@ -10,6 +10,7 @@ from coin_envs.core.rules import Rules, check_bool
 from coin_envs.core.step import check_size
 from coin_envs.core.streams import check_seed
 from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.envs.options import read_rules
 
 _INFO_KEYS = ("output_additional_info", "get_additional_info")
 _SAME_OBS = "same_obs_for_each_player"
@@ -55,7 +56,7 @@ def read_config(config: Mapping[str, Any], *, asymmetric: bool, vectorized: bool
 def _rules(config: Mapping[str, Any], asymmetric: bool) -> Rules:
     fields = {key: value for key, value in config.items() if key in SETTINGS}
     fields = with_asymmetry(fields) if asymmetric else fields
-    rules = make_rules(config.get("rules", "default"), **fields)
+    rules = read_rules(config.get("rules", "default"), fields)
     if _SAME_OBS not in config:
         return rules
     shared = check_bool(_SAME_OBS, config[_SAME_OBS])

@@ -30,8 +30,7 @@ def test_pettingzoos_own_tests(name):
 
 def test_both_forms_play_the_episode_that_rollout_plays():
     played = coin_envs.rollout("defect", "cooperate", episodes=1, rules="loqa", seed=2)
-    parallel = pettingzoo.make("parallel", "coin_envs/coin_game-v0", rules="loqa")
-    aec = pettingzoo.make("aec", "coin_envs/coin_game-v0", rules="loqa")
+    parallel, aec = coin_envs.parallel_env(rules="loqa"), coin_envs.env(rules="loqa")
     assert parallel.reset(seed=2)[1] == {agent: {} for agent in AGENTS}
     aec.reset(seed=2)
     for t, actions in enumerate(played.actions[0]):
@@ -44,6 +43,13 @@ def test_both_forms_play_the_episode_that_rollout_plays():
         assert_same(parallel.state(), obs["player_red"])
     assert parallel.agents == []
     assert infos["player_blue"]["own_picks"] == played.took_own[0, :, 1].sum()
+
+
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
+def test_both_forms_are_in_the_registry():
+    for form, kind in (("parallel", pettingzoo.ParallelEnv), ("aec", pettingzoo.AECEnv)):
+        env = pettingzoo.make(form, "coin_envs/coin_game-v0", rules="loqa")
+        assert isinstance(env, kind) and env.rules == coin_envs.PRESETS["loqa"]
 
 
 def test_blue_cannot_see_reds_move():

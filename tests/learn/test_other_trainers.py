@@ -1,5 +1,6 @@
 """Stable-Baselines3 and TorchRL on the environments."""
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -18,6 +19,7 @@ def one_thread_and_a_private_generator():
     torch.set_num_threads(threads)
 
 
+@pytest.mark.slow
 def test_stable_baselines3_trains_and_its_result_plays_in_the_league():
     sb3 = pytest.importorskip("stable_baselines3")
     from stable_baselines3.common.env_util import make_vec_env
@@ -67,3 +69,35 @@ def test_torchrl_wraps_the_parallel_environment():
     after = played["next", "players"]
     np.testing.assert_array_equal(after["observation"], [step.obs[:, 0] for step in steps])
     np.testing.assert_array_equal(after["reward"], [step.rewards for step in steps])
+
+
+def test_torchrl_opens_the_game_by_its_id_and_as_a_vector():
+    envs = pytest.importorskip("torchrl.envs")
+    assert envs.GymEnv("CoinGame-v0", frame_skip=2, max_steps=8).rollout(50).shape == (4,)
+    for mode in ("same_step", "disabled"):
+        games = gymnasium.make_vec("CoinGame-v0", 3, autoreset_mode=mode, max_steps=4)
+        played = envs.GymWrapper(games).rollout(9, break_when_any_done=False)
+        assert played["next", "truncated"][..., 0].tolist() == [[t % 4 == 3 for t in range(9)]] * 3
+    with pytest.raises(RuntimeError, match="SAME_STEP"):
+        envs.GymWrapper(gymnasium.make_vec("CoinGame-v0", 3))
+
+
+def test_torchrl_keeps_full_infos():
+    envs = pytest.importorskip("torchrl.envs")
+    single = envs.GymEnv("CoinGame-v0", full_info=True).auto_register_info_dict()
+    single.set_seed(0)
+    group = {"players": ["player_red", "player_blue"]}
+    both = envs.PettingZooWrapper(coin_envs.parallel_env(full_info=True), group_map=group, seed=0)
+    for infos in (single.rollout(20)["next"], both.rollout(20)["next", "players", "info"]):
+        np.testing.assert_array_equal(infos["own_picks"], infos["took_own"].cumsum(0))
+
+
+def test_stable_baselines3s_monitor_logs_a_share_that_may_be_undefined():
+    pytest.importorskip("stable_baselines3")
+    from stable_baselines3.common.env_util import make_vec_env
+
+    options, keys = {"full_info": True, "max_steps": 1}, {"info_keywords": ("pick_own_color",)}
+    envs = make_vec_env("CoinGame-v0", 40, seed=0, env_kwargs=options, monitor_kwargs=keys)
+    envs.reset()
+    shares = [info["episode"]["pick_own_color"] for info in envs.step(np.zeros(40, int))[3]]
+    assert 0 < np.isnan(shares).sum() < 40
