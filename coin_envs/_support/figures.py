@@ -1,10 +1,13 @@
 """Figures that need no screen and no `pyplot`, and still show in a notebook."""
 
 import io
+from typing import cast
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from coin_envs._support.files import FilePath, replacing
+from coin_envs._support.suffixes import PLOT_SUFFIXES, check_suffix
 
 
 class _NotebookFigure(Figure):
@@ -15,11 +18,19 @@ class _NotebookFigure(Figure):
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """An empty figure of that size in inches."""
+    """Return an empty figure of that size in inches."""
     return _NotebookFigure(figsize=(width, height), layout="constrained")
 
 
-def save_figure(figure: Figure, path: FilePath) -> None:
+def save_figure(figure: Figure, path: FilePath, *, dpi: int = 120) -> None:
     """Write a figure whole or not at all, in the format that the suffix of `path` names."""
+    check_suffix(path, PLOT_SUFFIXES)
     with replacing(path) as partial:
-        figure.savefig(partial, dpi=120)
+        figure.savefig(partial, dpi=dpi)
+
+
+def figure_of(ax: object) -> Figure:
+    """Return the figure that a caller's axes belong to."""
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, got {type(ax).__name__}")
+    return cast(Figure, ax.figure.figure)  # also for axes in a subfigure

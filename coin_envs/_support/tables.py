@@ -1,4 +1,4 @@
-"""Tables as terminal text, HTML and CSV, in which users' text stays text."""
+"""Tables as terminal text, HTML, LaTeX and CSV, in which users' text stays text."""
 
 import csv
 import html
@@ -7,19 +7,38 @@ from collections.abc import Iterable, Sequence
 
 from coin_envs._support.files import FilePath, replacing
 
+_LATEX_ESCAPES = str.maketrans(
+    {letter: f"\\{letter}" for letter in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    # In braces, these cannot be read as an option of the line break before them, or as a dash.
+    | {letter: f"{{{letter}}}" for letter in "[]*-`"}
+)
+
 
 def printable(text: object) -> str:
-    """`text` with control characters spelled out, so that it cannot steer a terminal."""
+    """Return `text` with control characters spelled out, so that it cannot steer a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
 def plot_label(text: object) -> str:
-    """`text` such that matplotlib draws it as it is, not as a formula."""
+    """Escape `text` so that matplotlib draws it as it is, and not as a formula."""
     return printable(text).replace("$", r"\$")
 
 
+def latex_text(text: object) -> str:
+    """Escape `text` so that LaTeX typesets it as it is."""
+    return printable(text).translate(_LATEX_ESCAPES)
+
+
+def shortened(text: str, longest: int) -> str:
+    """Cut the middle out of a text that is longer than `longest`. Paths differ at both ends."""
+    head, tail = (longest - 3) // 2, (longest - 2) // 2
+    return text if len(text) <= longest else f"{text[:head]}...{text[-tail:]}"
+
+
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
-    """A plain table whose first `left` columns are aligned left and the rest right."""
+    """Write a plain table whose first `left` columns are aligned left and the rest right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -38,7 +57,7 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """An HTML table. Its classes keep a notebook's MathJax from reading `$` as a formula."""
+    """Write an HTML table. Its classes keep a notebook's MathJax from reading `$` as a formula."""
 
     def line(tag: str, cells: Sequence[object]) -> str:
         body = "".join(f"<{tag}>{html.escape(printable(cell))}</{tag}>" for cell in cells)
@@ -48,6 +67,14 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         f'<table class="tex2jax_ignore mathjax_ignore"><thead>{line("th", header)}</thead>'
         f"<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
     )
+
+
+def latex_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Write a `booktabs` table. Its cells are LaTeX already: pass names through `latex_text`."""
+    head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
+    begin = r"\begin{tabular}{l" + "r" * (len(header) - 1) + "}"
+    lines = [begin, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
 
 
 def write_csv(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

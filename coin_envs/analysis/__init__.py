@@ -1,12 +1,14 @@
-"""Judge policies: exact values where they can be had, best responses and leagues."""
+"""Judge policies: exact values where they can be had, best responses, leagues and probes."""
 
 from coin_envs.analysis.am_tft import amtft
 from coin_envs.analysis.evaluation import evaluate
+from coin_envs.analysis.league_result import League
 from coin_envs.analysis.markov_game import MarkovGame
 from coin_envs.analysis.outcome import Outcome
 from coin_envs.analysis.pareto import Frontier, frontier
+from coin_envs.analysis.probing import Reciprocity, reciprocity
 from coin_envs.analysis.response import BestResponse, best_response
-from coin_envs.analysis.standings import League, Standing
+from coin_envs.analysis.standings import Standing
 from coin_envs.analysis.tournament import league
 from coin_envs.analysis.welfare import Optimum, optimum
 
@@ -17,6 +19,7 @@ __all__ = [
     "MarkovGame",
     "Optimum",
     "Outcome",
+    "Reciprocity",
     "Standing",
     "amtft",
     "best_response",
@@ -24,4 +27,5 @@ __all__ = [
     "frontier",
     "league",
     "optimum",
+    "reciprocity",
 ]

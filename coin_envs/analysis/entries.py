@@ -1,18 +1,16 @@
 """Read a league's entries: each is a group of members, and a member has a policy for each seat."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from coin_envs._support.files import user_path
+from coin_envs.policies.folders import seed_folders
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.protocol import Policy, name_of
-from coin_envs.policies.scripts import Script
+from coin_envs.policies.scripts import Script, is_script
 
 Member = tuple[Policy, Policy]  # what plays red, and what plays blue
-_SUFFIXES = (".npz", ".onnx")
 
 
 class Roster:
@@ -26,11 +24,13 @@ class Roster:
 
     def policy(self, source: Any) -> Policy:
         """Return the policy of anything that `as_policy` takes."""
-        key = user_path(source) if isinstance(source, str | os.PathLike) else id(source)
+        key: Any = id(source)
+        if isinstance(source, str | os.PathLike):
+            key = source if is_script(source) else os.path.realpath(user_path(source))
         if key not in self._loaded:
             policy = as_policy(source)
             if isinstance(policy, Script) and (policy.rules, policy.player) == (None, None):
-                policy = self._loaded.setdefault(policy.name, (policy, policy))[1]
+                policy = self._loaded.setdefault((policy.name,), (policy, policy))[1]
             self._loaded[key] = source, policy  # holding the source keeps its id from being reused
         return self._loaded[key][1]
 
@@ -45,7 +45,7 @@ class Roster:
     def group(self, source: Any) -> list[Member]:
         """Return the members of a list, of a folder of seeds, or of a single member."""
         sources = source if _is_group(source) else [source]
-        return [self.member(each) for item in sources for each in seed_paths(item) or [item]]
+        return [self.member(each) for item in sources for each in seed_folders(item) or [item]]
 
     def entries(self, entries: Any) -> dict[str, list[Member]]:
         """Return each entry's members by name, from a dict or a list as `league` takes them."""
@@ -64,37 +64,6 @@ class Roster:
         if not groups:
             raise ValueError("a league needs at least one entry")
         return groups
-
-
-def seed_paths(source: Any) -> list[Path]:
-    """List the members in a folder of seeds, in the order of the numbers in their names.
-
-    They are its subfolders that `train` wrote, or else its saved policies. For anything else,
-    such as the folder of a single run, the list is empty.
-    """
-    if not isinstance(source, str | os.PathLike) or source == "":
-        return []
-    folder = user_path(source)
-    if not folder.is_dir() or _is_run(folder) or (isinstance(source, str) and _is_script(source)):
-        return []
-    inside = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=_natural_order)
-    return [p for p in inside if _is_run(p)] or [p for p in inside if p.suffix.lower() in _SUFFIXES]
-
-
-def _is_script(name: str) -> bool:
-    """Whether `as_policy` reads the name as a script's, although a folder has that name too."""
-    try:
-        return isinstance(as_policy(name), Script)
-    except (ValueError, OSError):
-        return False
-
-
-def _is_run(folder: Path) -> bool:
-    return any((folder / f"red{suffix}").is_file() for suffix in _SUFFIXES)
-
-
-def _natural_order(path: Path) -> list[Any]:
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
 
 
 def _has_seats(source: Any) -> bool:

@@ -1,30 +1,56 @@
-"""`Outcome`: how a pair of policies fares."""
+"""`Outcome`: how a pair of policies fares, over an episode and at each of its steps."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coin_envs._support.tables import text_table
+from coin_envs._support.tables import html_table, text_table
 from coin_envs.core.picks import pick_statistics, reward_weights
 from coin_envs.core.rules import PLAYERS, Rules
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FIGURES = ("reward_per_step", "ci95", "discounted_return", "pick_speed", "pick_own_color")
+MAX_KEPT_STEPS = 100_000  # a `ByStep` of that many takes 5 MB, and a league holds one for each pair
+
+
+@dataclass(frozen=True, eq=False)
+class ByStep:
+    """The means over episodes at each step. Each array is float64 (max_steps, 2): red, then blue.
+
+    Attributes:
+        rewards: The step's reward.
+        took_own: The probability that the player takes its own coin on that step.
+        took_other: The probability that it takes the other player's coin.
+    """
+
+    rewards: np.ndarray
+    took_own: np.ndarray
+    took_other: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """Expectations over episodes. Each array is float64 (2,): red's figure, then blue's.
 
+    It prints as a table.
+
     Attributes:
-        reward_per_step: An episode's total reward over its length.
-        ci95: The half-width of its 95% interval: 0 if exact, NaN for one episode.
-        discounted_return: The first step is not discounted.
+        reward_per_step: An episode's total reward, divided by its length.
+        ci95: The half-width of the 95% interval of `reward_per_step`: 0 if exact, and NaN for one
+            episode. Between groups of a league, it is the interval over their members.
+        discounted_return: The discounted sum of rewards. The first step is not discounted.
         pick_speed: Coins taken per step.
-        pick_own_color: All own coins over all coins taken; NaN if none.
+        pick_own_color: The share of the coins taken that were the player's own; NaN if none.
         exact: Whether the figures were solved for, rather than sampled.
         episodes: How many were sampled; `None` if exact.
+        by_step: `.rewards`, `.took_own` and `.took_other`, each float64 (max_steps, 2): the means
+            at each step. It is `None` for episodes of more than 100,000 steps.
+        shared_reward: Whether each reward is the sum of both players', as the rules say.
     """
 
     reward_per_step: np.ndarray
@@ -34,50 +60,130 @@ class Outcome:
     pick_own_color: np.ndarray
     exact: bool
     episodes: int | None
+    by_step: ByStep | None = field(default=None, repr=False)
+    shared_reward: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         return outcome_table(self, PLAYERS)
+
+    def _repr_html_(self) -> str:
+        return html_table(*_cells(self, PLAYERS))
+
+    def plot(self) -> "Figure":
+        """Draw each player's reward, own coins and thefts at each step, and return the figure.
+
+        Raises:
+            ValueError: The episodes are too long to have `by_step`.
+        """
+        from coin_envs.analysis.step_plots import steps_figure
+
+        steps = self.by_step
+        if steps is None:
+            raise ValueError(f"only episodes of up to {MAX_KEPT_STEPS:,} steps can be plotted")
+        return steps_figure(
+            {
+                reward_name(self.shared_reward): steps.rewards,
+                "probability of taking its own coin": steps.took_own,
+                "probability of taking the other's coin": steps.took_other,
+            }
+        )
+
+
+def kept_steps(rules: Rules) -> int:
+    """Return how many steps `by_step` holds under `rules`: all of them, or none."""
+    return rules.max_steps if rules.max_steps <= MAX_KEPT_STEPS else 0
 
 
 def outcome_of(
     rules: Rules,
     picks: np.ndarray,
     discounted: np.ndarray,
+    by_step: np.ndarray,
     ci95: Any = (0.0, 0.0),
     episodes: int | None = None,
 ) -> Outcome:
-    """The outcome of an episode's expected count of each of `Picks`, plain and discounted."""
-    weights = reward_weights(rules)
+    """Turn the expected count of each of `Picks` into an outcome.
+
+    Args:
+        rules: The rules, whose payoffs turn picks into rewards.
+        picks: (4,), the counts in a whole episode.
+        discounted: (4,), their discounted sums.
+        by_step: (max_steps, 4), the counts at each step. It is not read if `kept_steps` is 0.
+        ci95: (2,), the half-widths for the reward per step.
+        episodes: How many episodes were sampled, or `None` if the counts are exact.
+    """
+    weights, steps = reward_weights(rules), None
+    if kept_steps(rules):
+        steps = ByStep(by_step @ weights.T, by_step[:, 0::2].copy(), by_step[:, 1::2].copy())
     speed, share = pick_statistics(picks[0::2], picks[1::2], rules.max_steps)
     per_step, total = weights @ picks / rules.max_steps, weights @ discounted
-    return Outcome(per_step, np.array(ci95), total, speed, share, episodes is None, episodes)
+    figures = per_step, np.array(ci95), total, speed, share
+    return Outcome(*figures, episodes is None, episodes, steps, rules.shared_reward)
 
 
-def outcome_table(outcome: Outcome, names: Any) -> str:
-    """A row for each player."""
-    header = ("player", "reward per step", "95% interval", "pick speed", "own-color share")
-    rows = [
-        (
-            name,
-            rounded(outcome.reward_per_step[i], 4),
-            "exact" if outcome.exact else f"± {rounded(outcome.ci95[i], 4)}",
-            rounded(outcome.pick_speed[i]),
-            rounded(outcome.pick_own_color[i]),
-        )
-        for i, name in enumerate(names)
-    ]
-    return text_table(header, rows)
+def mean_outcome(outcomes: Sequence[Outcome], ci95: Sequence[float]) -> Outcome:
+    """Average the outcomes of several pairs under the same rules, and give it those intervals."""
+
+    def mean(items: Sequence[Any], name: str) -> np.ndarray:
+        return np.mean([getattr(each, name) for each in items], axis=0)
+
+    speed, steps = mean(outcomes, "pick_speed"), [e.by_step for e in outcomes if e.by_step]
+    own = np.mean([np.nan_to_num(e.pick_own_color) * e.pick_speed for e in outcomes], axis=0)
+    episodes = sum(each.episodes or 0 for each in outcomes) or None
+    return Outcome(
+        reward_per_step=mean(outcomes, "reward_per_step"),
+        ci95=np.array(ci95),
+        discounted_return=mean(outcomes, "discounted_return"),
+        pick_speed=speed,
+        pick_own_color=pick_statistics(own, speed - own, 1)[1],
+        exact=episodes is None,
+        episodes=episodes,
+        by_step=ByStep(*(mean(steps, name) for name in vars(steps[0]))) if steps else None,
+        shared_reward=outcomes[0].shared_reward,
+    )
+
+
+def reward_name(shared: bool) -> str:
+    """Return what to call a reward in a heading, so that a sum is not taken for one player's."""
+    return "shared reward" if shared else "reward"
+
+
+def outcome_table(outcome: Outcome, names: Sequence[str]) -> str:
+    """Write a table with a row for each of the two named players."""
+    return text_table(*_cells(outcome, names))
 
 
 def outcome_json(outcome: Outcome) -> dict[str, Any]:
-    """The outcome as JSON values, with `None` for NaN."""
-    figures = {
-        name: [None if math.isnan(value) else value for value in getattr(outcome, name).tolist()]
-        for name in FIGURES
-    }
+    """Return the outcome as JSON values, without `by_step`."""
+    figures = {name: without_nan(getattr(outcome, name).tolist()) for name in FIGURES}
     return {**figures, "exact": outcome.exact, "episodes": outcome.episodes}
 
 
+def without_nan(value: Any) -> Any:
+    """Copy nested dicts and lists, with `None` for NaN, which JSON does not have."""
+    if isinstance(value, dict):
+        return {key: without_nan(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_nan(each) for each in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
 def rounded(value: float | None, digits: int = 3) -> str:
-    """A figure for a table, with no sign on a zero and a dash for none."""
+    """Write a figure for a table, with no sign on a zero, and a dash for none."""
     return "-" if value is None or math.isnan(value) else f"{value:z.{digits}f}"
+
+
+def _cells(outcome: Outcome, names: Sequence[str]) -> tuple[list[str], list[list[str]]]:
+    reward = "shared reward per step (sum of both)" if outcome.shared_reward else "reward per step"
+    certain = outcome.exact and not outcome.ci95.any()
+    rows = [
+        [
+            name,
+            rounded(outcome.reward_per_step[i], 4),
+            "exact" if certain else f"± {rounded(outcome.ci95[i], 4)}",
+            rounded(outcome.pick_speed[i]),
+            rounded(outcome.pick_own_color[i]),
+        ]
+        for i, name in enumerate(names)
+    ]
+    return ["player", reward, "95% interval", "pick speed", "own-color share"], rows

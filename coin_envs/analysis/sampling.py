@@ -1,100 +1,145 @@
-"""Sampled expectations, in blocks, in memory that does not grow with the number of episodes."""
+"""Estimate an outcome from episodes, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Iterator
-from statistics import NormalDist
+import math
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 
-from coin_envs.analysis.outcome import Outcome, outcome_of
+from coin_envs.analysis.intervals import Z95
+from coin_envs.analysis.outcome import Outcome, kept_steps, outcome_of
 from coin_envs.codegen.compiling import kernel
-from coin_envs.codegen.packed_params import WIDTH, packed_params
-from coin_envs.core.picks import reward_weights, unpack_picks
+from coin_envs.core.picks import PICK_CODES, reward_table, reward_weights, unpack_picks
 from coin_envs.core.rules import Rules
-from coin_envs.core.streams import seed_words
-from coin_envs.core.table import Table
-from coin_envs.engine import threads
-from coin_envs.engine.cpu.table_kernels import play_episodes
 from coin_envs.policies.episodes import blocks, seat_players
 from coin_envs.policies.protocol import Policy
-from coin_envs.policies.translation import table_at_hand
 
-# A block's sums of products of (1, *picks), uint64 (5, 5), and its sum of discounted picks (4,).
-Sums = tuple[np.ndarray, np.ndarray]
-_BLOCK_STEPS = 2**18  # about a millisecond of work
+_FIRST_ROUND = 200  # the fewest episodes whose variance may end the sampling
+_PICKS_OF_CODE = np.array(unpack_picks(np.arange(PICK_CODES)), np.int64)
+
+
+class Block(NamedTuple):
+    """The picks in a block of n episodes. The axis of length 4 follows `Picks`.
+
+    Attributes:
+        counts: uint32 (4, n), in each episode.
+        by_step: (kept steps, 4), at each step, summed over the episodes.
+        discounted: float64 (4,), discounted and summed over the episodes, unless `discount` is 1.
+    """
+
+    counts: np.ndarray
+    by_step: np.ndarray
+    discounted: np.ndarray
+
+
+class Totals:
+    """Running sums over blocks of episodes, from which means and intervals follow."""
+
+    def __init__(self, rules: Rules, discount: float) -> None:
+        self._rules, self._discount = rules, discount
+        # The sums of the products of (1, *counts). Python's integers keep them exact, so the
+        # result does not depend on how the episodes were cut into blocks.
+        self._moments = np.zeros((5, 5), object)
+        self._by_step, self._discounted = np.zeros((kept_steps(rules), 4)), np.zeros(4)
+
+    @property
+    def episodes(self) -> int:
+        """The number of episodes so far."""
+        return self._moments[0, 0]
+
+    def add(self, block: Block) -> None:
+        """Count in the episodes of a block."""
+        self._moments += _products(block.counts).astype(object)
+        self._by_step += block.by_step
+        self._discounted += block.discounted
+
+    def ci95(self) -> np.ndarray:
+        """Return the half-width of the normal interval of each player's reward per step: (2,)."""
+        count, sums = self.episodes, self._moments[0, 1:]
+        if count == 1:
+            return np.full(2, np.nan)
+        covariance = (count * self._moments[1:, 1:] - np.outer(sums, sums)) / (count * (count - 1))
+        weights = reward_weights(self._rules) / self._rules.max_steps
+        variance = np.diag(weights @ covariance.astype(float) @ weights.T)
+        return Z95 * np.sqrt(np.maximum(variance, 0) / count)
+
+    def outcome(self) -> Outcome:
+        """Return the means over the episodes so far."""
+        count = self.episodes
+        picks = (self._moments[0, 1:] / count).astype(float)
+        discounted = picks if self._discount == 1 else self._discounted / count
+        return outcome_of(self._rules, picks, discounted, self._by_step / count, self.ci95(), count)
 
 
 def sample(
     red: Policy,
     blue: Policy,
     rules: Rules,
+    *,
     episodes: int,
     seed: int,
     discount: float,
+    tolerance: float | None,
     advance: Callable[[int], None],
 ) -> Outcome:
-    """The mean of the episodes that `rollout` would give. `advance` hears of each block."""
-    red_table, blue_table = table_at_hand(red, rules, 0), table_at_hand(blue, rules, 1)
-    if red_table and blue_table:
-        parts = _fused_blocks(red_table, blue_table, rules, range(episodes), seed, discount)
-    else:
-        parts = (
-            _block(red, blue, rules, each, seed, discount)
-            for each in blocks(rules, range(episodes))
-        )
-    # Python's integers keep the sums exact, so the result does not depend on the blocks.
-    moments, discounted = np.zeros((5, 5), object), np.zeros(4)
-    for products, weighted in parts:
-        moments += products.astype(object)
-        discounted += weighted
-        advance(int(products[0, 0]))
-    picks = (moments[0, 1:] / episodes).astype(float)
-    discounted = picks if discount == 1 else discounted / episodes
-    return outcome_of(rules, picks, discounted, _half_width(rules, moments), episodes)
+    """Average the first episodes that `rollout` gives for `seed`.
+
+    With a `tolerance`, episodes are played in rounds. An interval shrinks with the square root of
+    their number, so each round predicts how many are needed in all, and the next plays up to that.
+    `advance` is told the size of each block that has been played.
+    """
+    totals = Totals(rules, discount)
+    goal = episodes if tolerance is None else min(episodes, _first_round(rules, tolerance))
+    while totals.episodes < goal:
+        wanted = range(totals.episodes, goal)
+        with closing(play_blocks(red, blue, rules, wanted, seed, discount)) as played:
+            for block in played:
+                totals.add(block)
+                advance(block.counts.shape[1])
+        if tolerance is not None and (widest := float(totals.ci95().max())) > tolerance:
+            excess = min(widest / tolerance, episodes)
+            goal = min(episodes, math.ceil(1.1 * goal * excess**2))  # a margin saves most rounds
+    return totals.outcome()
 
 
-def _half_width(rules: Rules, moments: np.ndarray) -> np.ndarray:
-    count, sums = moments[0, 0], moments[0, 1:]
-    if count == 1:
-        return np.full(2, np.nan)
-    covariance = (count * moments[1:, 1:] - np.outer(sums, sums)) / (count * (count - 1))
-    weights = reward_weights(rules) / rules.max_steps
-    variance = np.diag(weights @ covariance.astype(float) @ weights.T)
-    return NormalDist().inv_cdf(0.975) * np.sqrt(np.maximum(variance, 0) / count)
+def play_blocks(
+    red: Policy, blue: Policy, rules: Rules, episodes: range, seed: int, discount: float
+) -> Generator[Block, None, None]:
+    """Play the episodes with those indices, block by block. Two tables play inside one kernel."""
+    for block in blocks(rules, episodes):
+        yield play_block(red, blue, rules, block, seed, discount)
 
 
-def _block(
-    red: Policy, blue: Policy, rules: Rules, block: range, seed: int, discount: float
-) -> Sums:
-    tracked, seats = seat_players(red, blue, rules, seed, block)
-    discounted = np.zeros(4)
+def play_block(
+    red: Policy, blue: Policy, rules: Rules, episodes: range, seed: int, discount: float
+) -> Block:
+    """Play the episodes with those indices as one batch, asking each policy at each step."""
+    tracked, seats = seat_players(red, blue, rules, seed, episodes)
+    by_step, discounted = np.zeros((kept_steps(rules), 4)), np.zeros(4)
     for t in range(rules.max_steps):
         for seat in seats:
             seat.choose()
         tracked.play(observe=False)
-        if discount != 1:
-            discounted += discount**t * np.sum(unpack_picks(tracked.last_step), axis=1)
-    return _products(tracked.pick_counts), discounted
+        picks = _PICKS_OF_CODE @ np.bincount(tracked.last_step % PICK_CODES, minlength=PICK_CODES)
+        by_step[t : t + 1] = picks
+        discounted += discount**t * picks
+    return Block(tracked.pick_counts, by_step, discounted)
 
 
-def _fused_blocks(
-    red: Table, blue: Table, rules: Rules, episodes: range, seed: int, discount: float
-) -> Iterator[Sums]:
-    """Two tables play inside one kernel, a block on each thread."""
-    packed, tables = packed_params(rules), (*red.arrays, *blue.arrays)
-    size = WIDTH * max(1, _BLOCK_STEPS // rules.max_steps // WIDTH)
+def _first_round(rules: Rules, tolerance: float) -> int:
+    """Return how many episodes to play before their variance is trusted.
 
-    def play(block: range) -> Sums:
-        counts, discounted = np.empty((4, len(block)), np.uint32), np.zeros(4)
-        seeds = seed_words(seed, len(block), block.start)
-        play_episodes(packed, seeds, rules.max_steps, discount, counts, discounted, *tables)
-        return _products(counts), discounted
-
-    jobs = (episodes[first : first + size] for first in episodes[::size])
-    return threads.in_order(threads.pool(), play, jobs, 4 * threads.usable_cores())
+    A kind of episode that is rarer than 1 in n may not show in n episodes. It could still move the
+    mean by about a step's largest reward over n, so n is chosen to keep that within the tolerance.
+    """
+    largest = float(np.abs(reward_table(rules)).max())
+    return max(_FIRST_ROUND, math.ceil(min(largest / tolerance, 2.0**63)))
 
 
 @kernel
 def _products(counts: np.ndarray) -> np.ndarray:
+    """Sum the products of each two of (1, *counts) over the episodes: uint64 (5, 5)."""
     products = np.zeros((5, 5), np.uint64)
     products[0, 0] = counts.shape[1]
     for i in range(4):

@@ -1,25 +1,23 @@
-"""`league`: play every ordered pair of some policies."""
+"""`league`: play every ordered pair of some policies, each pair once."""
 
-import itertools
-import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, as_completed
 from functools import partial
 from typing import Any
 
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.evaluation import check_options, evaluate
+from coin_envs.analysis.entries import Roster
+from coin_envs.analysis.evaluation import check_options, play_pair
+from coin_envs.analysis.exact import Solver
+from coin_envs.analysis.league_result import League
 from coin_envs.analysis.response import best_response
-from coin_envs.analysis.standings import League, Standing
+from coin_envs.analysis.scoring import YARDSTICKS, Results, pair_key
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
-from coin_envs.policies.loading import as_policy
-from coin_envs.policies.protocol import Policy, name_of
+from coin_envs.policies.protocol import Policy
 from coin_envs.policies.scripts import scripts_for
 from coin_envs.policies.translation import check_pair
 from coin_envs.solver.limits import UnsolvableError
-
-_YARDSTICKS = ("defect", "cooperate")
 
 
 def league(
@@ -29,91 +27,100 @@ def league(
     executor: Executor | None = None,
     method: str = "auto",
     episodes: int = 100_000,
+    tolerance: float | None = None,
     seed: int = 0,
     discount: float = 1.0,
     progress: bool = True,
+    **fields: Any,
 ) -> League:
-    """Evaluate every ordered pair, and each entry against the yardsticks and a best responder.
+    """Play every ordered pair, and each entry against `defect`, `cooperate` and an exploiter.
 
     Args:
-        entries: Policies by name, or a list of scripts' names, paths or policies. By default,
-            all the scripts that can play under `rules`.
+        entries: The entries by name, or a list of scripts' names, paths or policies. By default,
+            all the scripts that can play under `rules`. In a dict, a list is a group of members,
+            such as seeds; so is a folder of seeds. A member is anything that `as_policy` takes, or
+            has `.red` and `.blue`, as a `TrainResult` does; then each plays its own seat.
+        rules: A preset's name or a `Rules`.
         executor: Runs the pairs side by side. The result is the same.
+        method: "exact", "sample" or "auto", as in `evaluate`.
+        episodes: How many to sample for a pair of members. With a `tolerance`, the most to sample.
+        tolerance: A pair of members is sampled until both its `ci95` are at most this.
+        seed: The seed of every pair's episodes.
+        discount: From 0 to 1. It affects only each outcome's `discounted_return`.
         progress: Whether to show a bar on standard error when this takes long.
+        **fields: Changes to the rules, such as `max_steps=16`.
 
-    The other options are `evaluate`'s.
+    Returns:
+        The outcome of each pair of entries, and each entry's standing.
+
+    Raises:
+        ValueError: There is no entry, two have one name, or a policy does not fit the rules.
     """
-    game, options = make_rules(rules), check_options(method, episodes, seed, discount)
-    policies = _named(scripts_for(game) if entries is None else entries)
-    play = partial(evaluate, rules=game, **options)
-    jobs: dict[tuple[str, ...], Callable[[], Any]] = {}
-    for red, blue in itertools.product(policies, repeat=2):
-        check_pair(policies[red], policies[blue], game)
-        jobs["pair", red, blue] = partial(play, policies[red], policies[blue])
-    for name, policy in policies.items():
-        jobs |= {(script, name): partial(play, policy, script) for script in _YARDSTICKS}
-        jobs["best", name] = partial(_exploit, policy, game)
-    with progress_bar("pairs" if progress else None, len(jobs)) as advance:
-        done = _run(jobs, executor, advance)
+    rules, roster = make_rules(rules, **fields), Roster()
+    options = check_options(method, episodes, seed, discount, tolerance)
+    scripts = {name: roster.policy(name) for name in scripts_for(rules)}
+    groups = roster.entries(scripts if entries is None else entries)
+    members = [member for group in groups.values() for member in group]
+    pairs = {pair_key(a[0], b[1]): (a[0], b[1]) for a in members for b in members}
+    for pair in pairs.values():
+        check_pair(*pair, rules)
 
-    def standing(name: str) -> Standing:
-        played = [done["pair", name, name], *(done[script, name] for script in _YARDSTICKS)]
-        rewards = (float(outcome.reward_per_step[0]) for outcome in played)
-        figures: tuple[Any, ...] = (
-            *rewards,
-            *done["best", name],
-            all(outcome.exact for outcome in played),
-        )
-        return Standing(*figures)
+    # Standings are taken in red's seat, and also in blue's if the rules treat the two differently.
+    seats = (0,) if _is_symmetric(rules) else (0, 1)
+    seated = {(id(member[p]), p): member[p] for member in members for p in seats}
+    jobs = {key: partial(_respond, policy, rules, key[1]) for key, policy in seated.items()}
+    responses = _run(jobs, executor, "best responses" if progress else None)
 
-    outcomes = {pair: done["pair", *pair] for pair in itertools.product(policies, policies)}
-    return League(game, {name: standing(name) for name in policies}, outcomes, options)
+    def add(policy: Policy, player: int, opponents: Iterable[Policy]) -> None:
+        for other in opponents:
+            pairs[pair_key(policy, other, player)] = (other, policy) if player else (policy, other)
 
+    for key, policy in seated.items():
+        # Without a best response, the exploiter is the best of the other members and all scripts.
+        add(policy, key[1], (scripts[name] for name in (YARDSTICKS if responses[key] else scripts)))
+    play = partial(play_pair, solver=Solver(rules), **options)
+    jobs = {key: partial(play, *pair) for key, pair in pairs.items()}
+    outcomes = _run(jobs, executor, "pairs" if progress else None)
 
-def _named(entries: Any) -> dict[str, Policy]:
-    if isinstance(entries, str | os.PathLike) or not isinstance(entries, Iterable):
-        raise TypeError(f"entries must be a dict of policies or a list, got {entries!r}")
-    if isinstance(entries, Mapping):
-        pairs = list(entries.items())
-    else:
-        pairs = [
-            (os.fspath(e) if isinstance(e, str | os.PathLike) else name_of(e), e) for e in entries
-        ]
-    policies: dict[str, Policy] = {}
-    for name, entry in pairs:
-        if not isinstance(name, str):
-            raise TypeError(f"an entry's name must be text, got {name!r}")
-        if name in policies:
-            raise ValueError(f"two entries are named {name!r}; each needs a name of its own")
-        policies[name] = as_policy(entry)
-    if not policies:
-        raise ValueError("a league needs at least one entry")
-    return policies
+    results = Results(groups, scripts, outcomes, responses)
+    standings = [{name: results.standing(name, p) for name in groups} for p in seats]
+    between = {(red, blue): results.outcome(red, blue) for red in groups for blue in groups}
+    sampled = [outcome for outcome in outcomes.values() if not outcome.exact]
+    blue_standings = standings[1] if len(seats) == 2 else None
+    return League(rules, standings[0], between, options, blue_standings, sampled)
 
 
-def _exploit(policy: Policy, rules: Rules) -> tuple[float | None, float | None]:
+def _is_symmetric(rules: Rules) -> bool:
+    """Whether swapping the two colors leaves the payoffs and the ties as they are."""
+    return rules.payoffs[0] == rules.payoffs[1] and rules.tie in ("both", "random")
+
+
+def _respond(policy: Policy, rules: Rules, player: int) -> tuple[float, float] | None:
+    """Return what a best responder earns against the policy in that seat, and what it leaves."""
     try:
-        best = best_response(policy, rules=rules, player="blue")
+        best = best_response(policy, rules=rules, player=1 - player)
     except UnsolvableError:
-        return None, None
+        return None
     return best.reward_per_step, best.opponent_reward_per_step
 
 
 def _run(
-    jobs: dict[Any, Callable[[], Any]], executor: Executor | None, advance: Callable[[], None]
+    jobs: Mapping[Any, Callable[[], Any]], executor: Executor | None, description: str | None
 ) -> dict[Any, Any]:
+    """Call each job under a progress bar, and return the results by the jobs' keys."""
     done = {}
-    if executor is None:
-        for key, job in jobs.items():
-            done[key] = job()
-            advance()
-        return done
-    futures = {executor.submit(job): key for key, job in jobs.items()}
-    try:
-        for future in as_completed(futures):
-            done[futures[future]] = future.result()
-            advance()
-    finally:
-        for future in futures:
-            future.cancel()
+    with progress_bar(description, len(jobs)) as advance:
+        if executor is None:
+            for key, job in jobs.items():
+                done[key] = job()
+                advance()
+            return done
+        futures = {executor.submit(job): key for key, job in jobs.items()}
+        try:
+            for future in as_completed(futures):
+                done[futures[future]] = future.result()
+                advance()
+        finally:
+            for future in futures:
+                future.cancel()
     return done

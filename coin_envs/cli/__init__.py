@@ -9,7 +9,7 @@ import typer
 
 from coin_envs._support.extras import MissingExtraError
 from coin_envs._version import __version__
-from coin_envs.cli import league, play, record, rules, train, tune
+from coin_envs.cli import frontier, league, play, probe, record, rules, train, tune
 from coin_envs.cli.outputs import note
 
 __all__ = ["main"]
@@ -23,7 +23,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (rules.rules, play.play, league.league, record.record, train.train, tune.tune):
+for _command in (
+    rules.rules,
+    play.play,
+    league.league,
+    probe.probe,
+    frontier.frontier,
+    record.record,
+    train.train,
+    tune.tune,
+):
     app.command()(_command)
 
 

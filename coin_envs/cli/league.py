@@ -5,35 +5,70 @@ from typing import Annotated
 
 import typer
 
+from coin_envs._support.files import replacing, user_path
+from coin_envs._support.suffixes import PLOT_SUFFIXES
 from coin_envs.cli import options, outputs
+
+_HELP = (
+    f"{options.POLICY_HELP} A folder of seeds is a group. NAME=POLICY names an entry, and "
+    "policies that are given one name form a group."
+)
 
 
 def league(
-    policies: Annotated[list[str] | None, typer.Argument(help=options.POLICY_HELP)] = None,
-    rules: options.RulesName = "default",
+    policies: Annotated[list[str] | None, typer.Argument(help=_HELP)] = None,
+    preset: options.RulesName = "default",
     settings: options.Settings = None,
     episodes: options.Episodes = 100_000,
+    tolerance: options.Tolerance = None,
     method: options.Method = "auto",
     seed: options.Seed = 0,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a picture.")] = None,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Save all pairs.")] = None,
+    plot: Annotated[Path | None, options.path_option("Save a picture.")] = None,
+    csv: Annotated[Path | None, options.path_option("Save all pairs.")] = None,
+    latex: Annotated[Path | None, options.path_option("Save the standings as LaTeX.")] = None,
     as_json: options.AsJson = False,
     force: options.Force = False,
 ) -> None:
     """Play every ordered pair of policies; by default, of the scripts."""
     from coin_envs import analysis
-    from coin_envs.analysis.standings import league_json
+    from coin_envs.analysis.league_result import league_json
 
-    game = options.read_rules(rules, settings)
-    outputs.check_new_file(plot, force, outputs.PLOT_SUFFIXES)
-    options.check_new_file(csv, force)
-    if plot is not None and csv is not None and plot.resolve() == csv.resolve():
-        raise ValueError(f"--plot and --csv both name {plot}")
+    rules, entries = options.read_rules(preset, settings), _read_entries(policies or [])
+    outputs.check_new_file(plot, force, PLOT_SUFFIXES)
+    outputs.check_new_file(csv, force)
+    outputs.check_new_file(latex, force, (".tex", ".txt", ""))
+    outputs.check_distinct(plot=plot, csv=csv, latex=latex)
+    options.note_other_rules([each for group in entries.values() for each in group], rules)
     table = analysis.league(
-        policies or None, rules=game, method=method, episodes=episodes, seed=seed
+        entries or None,
+        rules=rules,
+        method=method,
+        episodes=episodes,
+        tolerance=tolerance,
+        seed=seed,
     )
     print(league_json(table) if as_json else table)
     if csv is not None:
         table.to_csv(outputs.with_folder(csv))
+    if latex is not None:
+        seats = ["red"] if table.blue_standings is None else ["red", "blue"]
+        with replacing(outputs.with_folder(latex)) as partial:
+            partial.write_text("\n".join(table.to_latex(player=p) for p in seats), "utf-8")
     if plot is not None:
-        table.plot().savefig(outputs.with_folder(plot), dpi=120)
+        outputs.save_plot(table.plot(), plot)
+
+
+def _read_entries(words: list[str]) -> dict[str, list[str]]:
+    """Read POLICY and NAME=POLICY into each entry's members. Either may contain "=" itself."""
+    entries: dict[str, list[str]] = {}
+    for word in words:
+        name = policy = word
+        if "=" in word and not user_path(word).exists():
+            splits = [(word[:i], word[i + 1 :]) for i, letter in enumerate(word) if letter == "="]
+            name, policy = next((s for s in splits if user_path(s[1]).exists()), splits[-1])
+            if not (name and policy):
+                raise ValueError(f"an entry is POLICY or NAME=POLICY, got {word!r}")
+        if policy in entries.setdefault(name, []):
+            raise ValueError(f"two entries are named {name!r}; each needs a name of its own")
+        entries[name].append(policy)
+    return entries

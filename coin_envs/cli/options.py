@@ -10,7 +10,7 @@ import typer
 
 from coin_envs._support.files import user_path
 from coin_envs.cli import values
-from coin_envs.cli.outputs import check_new_file, note, print_json  # noqa: F401
+from coin_envs.cli.outputs import note
 from coin_envs.core.presets import PRESETS, describe, differences, make_rules
 from coin_envs.core.rules import Rules
 
@@ -25,9 +25,6 @@ def _parser(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
             raise typer.BadParameter(str(error)) from None
 
     return parse
-
-
-whole_number, _value = _parser(values.whole_number), values.read_value
 
 
 def count_option(help_text: str) -> Any:
@@ -119,12 +116,13 @@ def note_other_rules(policies: Iterable[str | None], rules: Rules) -> None:
         policies: Policies as the user named them. `None` is skipped.
         rules: The rules that they are about to play under.
     """
-    from coin_envs.analysis.entries import seed_paths
     from coin_envs.policies import as_policy
+    from coin_envs.policies.folders import seed_folders
+    from coin_envs.policies.translation import own_rules
 
     for text in dict.fromkeys(filter(None, policies)):
-        members = seed_paths(text) or [text]
-        for own in dict.fromkeys(getattr(as_policy(each), "rules", None) for each in members):
+        members = seed_folders(text) or [text]
+        for own in dict.fromkeys(own_rules(as_policy(each)) for each in members):
             if own is not None and own != rules:
                 note(
                     f"{text} was made for other rules than {describe(rules)}; "

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from coin_envs._support.files import user_path
+from coin_envs._support.suffixes import check_suffix
 from coin_envs._support.tables import printable
-
-PLOT_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
 def check_folder(folder: Path) -> Path:
@@ -44,8 +43,8 @@ def check_new_file(path: Path | None, force: bool, suffixes: Sequence[str] = ())
     path = user_path(path)
     if path.is_dir():
         raise ValueError(f"{path} is a folder; expected a file name")
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise ValueError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
+    if suffixes:
+        check_suffix(path, suffixes)
     if path.exists() and not force:
         raise ValueError(f"{path} exists; use --force to overwrite it")
     if path.is_file() or not path.exists():  # a device, such as /dev/stdout, needs no folder
@@ -65,6 +64,13 @@ def with_folder(path: Path) -> Path:
     path = user_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def save_plot(figure: Any, path: Path) -> None:
+    """Write a matplotlib figure whole, making its folder if need be."""
+    from coin_envs._support.figures import save_figure
+
+    save_figure(figure, with_folder(path))
 
 
 def print_json(value: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from coin_envs._support.checks import check_name
+from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Board
 
 MODES = ("ansi", "rgb_array", "human")
@@ -14,27 +15,31 @@ FPS = 4
 class Renderer:
     """Shows boards in one mode. "human" opens a window, or prints where there is no screen."""
 
-    def __init__(self, mode: str | None, side: int) -> None:
+    def __init__(self, mode: str | None, rules: Rules | int) -> None:
         self.mode = None if mode is None else check_name("render_mode", mode, MODES)
-        self._side = side
+        self._side = rules if isinstance(rules, int) else rules.grid_size
+        self._walls = getattr(rules, "edges", "wrap") == "walls"
         self._picture: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_picture": None}
 
     def render(self, board: Board) -> Any:
-        """Text, a uint8 (size, size, 3) picture, or `None`."""
+        """Return text for "ansi", a uint8 (size, size, 3) picture for "rgb_array", or `None`."""
         from coin_envs.render.board import board_image, board_text
 
         if self.mode == "ansi":
-            return board_text(self._side, board)
+            return board_text(self._side, board, walls=self._walls)
         if self.mode == "rgb_array":
-            return board_image(self._side, board)
-        if self.mode == "human" and not self._show(board_image(self._side, board)):
-            print(board_text(self._side, board))
+            return board_image(self._side, board, walls=self._walls)
+        if self.mode == "human":
+            shown = self._show(board_image(self._side, board, walls=self._walls))
+            if not shown:
+                print(board_text(self._side, board, walls=self._walls))
         return None
 
     def close(self) -> None:
+        """Close the window, if one is open."""
         if self._picture is not None:
             from matplotlib import pyplot
 
@@ -42,6 +47,7 @@ class Renderer:
             self._picture = None
 
     def _show(self, image: np.ndarray) -> bool:
+        """Show the picture in a window. Returns false if matplotlib has no screen."""
         from matplotlib import pyplot
 
         if self._picture is None:

@@ -66,7 +66,9 @@ def test_the_flags_of_any_rules_give_them_back(cli):
         assert make_rules(**json.loads(cli(f"rules --json {rules_flags(rules)}"))) == rules
 
 
-@pytest.mark.parametrize("line", ["record {} grim data --episodes 2"])
+@pytest.mark.parametrize(
+    "line", ["record {} grim data --episodes 2", "play {} grim", "league a={}", "probe {} --at 1"]
+)
 def test_a_policy_under_other_rules_gets_a_note(line, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_policy(TablePolicy.from_policy("grim", rules=make_rules("loqa", max_steps=9)), "p.npz")

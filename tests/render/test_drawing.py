@@ -12,6 +12,15 @@ def test_text_shows_everything_on_a_cell():
     assert rows[1::2] == ["|    | RB |", "| r  |    |"]
 
 
+def test_walls_are_seen():
+    board = Board(1, 1, 2, ABSENT)
+    rows = board_text(2, board, walls=True).splitlines()
+    assert rows == ["#" * 11, "#    | RB #", "#----+----#", "# r  |    #", "#" * 11]
+    for side in (2, 3, 7, 64):
+        walled, open_ = (board_image(side, board, walls=walls) for walls in (True, False))
+        assert walled[:4].max() < 60 and walled[:, -4:].max() < 60 and open_[:2].min() == 255
+
+
 def test_each_thing_has_a_shape_of_its_own():
     inks = []
     for thing in range(4):

@@ -1,0 +1,190 @@
+"""`reciprocity`: steal one coin from a policy, and measure how it answers."""
+
+import html
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coin_envs._support.checks import check_int
+from coin_envs._support.progress import progress_bar
+from coin_envs._support.tables import html_table, plot_label, printable, shortened, text_table
+from coin_envs.analysis.evaluation import check_options, try_solving
+from coin_envs.analysis.exact import Solver
+from coin_envs.analysis.intervals import Z95
+from coin_envs.analysis.outcome import MAX_KEPT_STEPS, ByStep, Outcome, reward_name, rounded
+from coin_envs.analysis.probe_partner import StealsOnce
+from coin_envs.analysis.sampling import Totals, play_block
+from coin_envs.core.picks import reward_weights
+from coin_envs.core.presets import describe, make_rules
+from coin_envs.core.rules import PLAYERS, Rules, check_player
+from coin_envs.policies.episodes import blocks
+from coin_envs.policies.loading import as_pair, as_policy
+from coin_envs.policies.protocol import Policy, name_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NEGLIGIBLE = 1e-3  # in thefts per episode
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Reciprocity:
+    """How a policy answers one theft: a probe less its control. It prints as a table.
+
+    Attributes:
+        by_step: float64 (max_steps,), the policy's extra thefts at each step.
+        retaliation: Their sum: how many more coins the policy steals because it was robbed.
+        duration: The number of steps from `at` in which 90% of that retaliation falls. It is
+            `None` unless the retaliation is above both 0.001 and its own `ci95`.
+        theft_pays: The partner's extra reward over the episode. Below 0, stealing does not pay.
+        ci95: The half-widths of the 95% intervals of "retaliation" and "theft_pays"; 0 if exact.
+        exact: Whether the figures were solved for, rather than sampled.
+        at: The step, counted from 0, from which the partner tries to steal.
+        control: The `Outcome` of the policy with `cooperate`.
+        probe: Its `Outcome` with the partner that steals once.
+    """
+
+    by_step: np.ndarray
+    retaliation: float
+    duration: int | None
+    theft_pays: float
+    ci95: dict[str, float]
+    exact: bool
+    at: int
+    control: Outcome
+    probe: Outcome
+    _player: int
+    _title: str = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"{printable(self._title)}\n{text_table(*self._cells())}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(printable(self._title))}</p>{html_table(*self._cells())}"
+
+    def plot(self) -> "Figure":
+        """Draw the policy's thefts at each step beside the thief's gain, and return the figure."""
+        from coin_envs.analysis.step_plots import probe_figure
+
+        control, probe, player = _steps(self.control), _steps(self.probe), self._player
+        thefts = control.took_other[:, player], probe.took_other[:, player]
+        gain = (probe.rewards - control.rewards)[:, 1 - player]
+        reward = f"extra {reward_name(self.probe.shared_reward)}"
+        return probe_figure(*thefts, gain, self.at, plot_label(self._title), reward)
+
+    def _cells(self) -> tuple[list[str], list[list[str]]]:
+        def figure(name: str) -> list[str]:
+            interval = "exact" if self.exact else f"± {rounded(self.ci95[name])}"
+            return [rounded(getattr(self, name)), interval]
+
+        control, probe = (_steps(e).took_other.sum(axis=0) for e in (self.control, self.probe))
+        player, reward = self._player, reward_name(self.probe.shared_reward)
+        return ["per episode", "value", "95% interval"], [
+            ["its thefts from a partner that cooperates", rounded(control[player]), ""],
+            ["the partner's extra thefts in the probe", rounded((probe - control)[1 - player]), ""],
+            ["retaliation: its extra thefts in answer", *figure("retaliation")],
+            ["duration: steps until 90% of those", str(self.duration or "-"), ""],
+            [f"theft pays: the partner's extra {reward}", *figure("theft_pays")],
+        ]
+
+
+def reciprocity(
+    policy: Any,
+    *,
+    rules: str | Rules = "default",
+    player: str | int = "red",
+    at: int | None = None,
+    method: str = "auto",
+    episodes: int = 20_000,
+    seed: int = 0,
+    progress: bool = False,
+    **fields: Any,
+) -> Reciprocity:
+    """Measure whether a policy answers a theft, how hard, for how long, and whether theft pays.
+
+    Two matches are compared. In the control, the partner plays `cooperate`. In the probe it does
+    too, but from step `at` it plays `defect` until it has taken one of the policy's coins.
+
+    Args:
+        policy: The policy, or anything that `as_policy` takes.
+        rules: A preset's name or a `Rules`.
+        player: The policy's seat, "red" or "blue".
+        at: A step, counted from 0. By default it is a quarter of the way through the episode.
+        method: "exact", "sample" or "auto", as in `evaluate`.
+        episodes: How many to sample for each match. Both use the same random draws, so they
+            differ only from step `at` on.
+        seed: The seed of the sampled episodes.
+        progress: Whether to show a bar on standard error when sampling takes long.
+        **fields: Changes to the rules, such as `max_steps=16`.
+
+    Returns:
+        The probe less the control.
+
+    Raises:
+        ValueError: An episode has more than 100,000 steps, or `at` is not one of its steps, or
+            `method="exact"` cannot solve the policy.
+    """
+    rules, player, policy = make_rules(rules, **fields), check_player(player), as_policy(policy)
+    options = check_options(method, episodes, seed, 1.0, None)
+    steps = check_int("max_steps of a probe", rules.max_steps, 1, MAX_KEPT_STEPS)
+    at = steps // 4 if at is None else check_int("at", at, 0, steps - 1)
+    pairs = [
+        as_pair(partner, policy, rules) if player else as_pair(policy, partner, rules)
+        for partner in ("cooperate", StealsOnce(at))
+    ]
+    solver, widths = Solver(rules), np.zeros(2)
+    probe = try_solving(*pairs[1], solver, options["method"], 1.0)
+    control = probe and try_solving(*pairs[0], solver, options["method"], 1.0)
+    if probe is None or control is None:
+        sampling = options["episodes"], options["seed"], progress
+        control, probe, widths = _sample_both(pairs, rules, player, *sampling)
+
+    extra = (_steps(probe).took_other - _steps(control).took_other)[:, player]
+    retaliation, duration = float(extra.sum()), None
+    if retaliation > _NEGLIGIBLE and retaliation > widths[0]:
+        duration = int(np.argmax(extra[at:].cumsum() >= 0.9 * retaliation)) + 1
+    name = shortened(name_of(policy), 40)
+    return Reciprocity(
+        by_step=extra,
+        retaliation=retaliation,
+        duration=duration,
+        theft_pays=float(steps * (probe.reward_per_step - control.reward_per_step)[1 - player]),
+        ci95={"retaliation": float(widths[0]), "theft_pays": float(widths[1])},
+        exact=probe.exact,
+        at=at,
+        control=control,
+        probe=probe,
+        _player=player,
+        _title=f"{name} as {PLAYERS[player]}, robbed once from step {at}, under {describe(rules)}",
+    )
+
+
+def _sample_both(
+    pairs: list[tuple[Policy, Policy]],
+    rules: Rules,
+    player: int,
+    episodes: int,
+    seed: int,
+    progress: bool,
+) -> tuple[Outcome, Outcome, np.ndarray]:
+    """Sample the control and the probe, and find the intervals from each episode's difference."""
+    # What each of `Picks` adds to the policy's thefts, and to the partner's reward.
+    weights = np.array([np.eye(4)[2 * player + 1], reward_weights(rules)[1 - player]])
+    totals, (sums, squares) = [Totals(rules, 1.0) for _ in pairs], np.zeros((2, 2))
+    with progress_bar("episodes" if progress else None, episodes) as advance:
+        for block in blocks(rules, range(episodes)):
+            control, probe = (play_block(*pair, rules, block, seed, 1.0) for pair in pairs)
+            totals[0].add(control)
+            totals[1].add(probe)
+            differences = weights @ (probe.counts.astype(float) - control.counts)
+            sums += differences.sum(axis=1)
+            squares += (differences**2).sum(axis=1)
+            advance(len(block))
+    variance = np.maximum(squares - sums**2 / episodes, 0) / (episodes - 1 or np.nan)
+    return totals[0].outcome(), totals[1].outcome(), Z95 * np.sqrt(variance / episodes)
+
+
+def _steps(outcome: Outcome) -> ByStep:
+    assert outcome.by_step is not None  # `reciprocity` refuses longer episodes
+    return outcome.by_step
