@@ -8,15 +8,32 @@ from hypothesis import strategies as st
 from coin_envs import CoinGameBatch, Rules
 from tests import reference
 
+
+def _nearest_rules(**fields):
+    """`Rules`, with the fields that contradict others put back to their defaults."""
+    if fields["coins"] == 2:
+        fields["next_owner"] = "other"
+        fields["spawn"] = fields["spawn"].replace("elsewhere", "free")
+    if fields["pickup"] == "both":
+        fields["tie"] = "both"
+    if fields["obs_view"] == "egocentric":
+        fields["edges"] = "wrap"
+    return Rules(**fields)
+
+
 _payoff = st.integers(-20, 20).map(lambda quarters: quarters / 4)
 any_rules = st.builds(
-    Rules,
+    _nearest_rules,
     grid_size=st.one_of(st.integers(2, 5), st.integers(2, 64)),
     max_steps=st.integers(1, 6),
     coins=st.sampled_from([1, 2]),
     moves=st.lists(st.sampled_from(sorted(reference.STEPS)), min_size=2, unique=True),
     start=st.sampled_from(["distinct", "independent"]),
-    spawn=st.sampled_from(["free", "anywhere"]),
+    edges=st.sampled_from(["wrap", "walls"]),
+    noise=st.one_of(st.just(0), st.sampled_from([0.1, 0.5, 1])),
+    spawn=st.sampled_from(["free", "anywhere", "elsewhere"]),
+    next_owner=st.sampled_from(["other", "random"]),
+    pickup=st.sampled_from(["either", "either", "both"]),
     tie=st.sampled_from(["both", "random", "red", "blue"]),
     payoffs=st.tuples(*[st.tuples(_payoff, _payoff, _payoff)] * 2),
     shared_reward=st.booleans(),
@@ -25,6 +42,17 @@ any_rules = st.builds(
     obs_flat=st.booleans(),
     obs_dtype=st.sampled_from(["uint8", "int8", "float32"]),
 )
+
+
+def coin_fields():
+    """Every allowed mixture of the fields that say how coins are taken and come back."""
+    takes = [{"pickup": "both"}, {"tie": "both"}, {"tie": "random"}]
+    returns = [{"coins": 2, "spawn": spawn} for spawn in ("free", "anywhere")] + [
+        {"spawn": spawn, "next_owner": owner}
+        for spawn in ("free", "anywhere", "elsewhere")
+        for owner in ("other", "random")
+    ]
+    return [take | back for take in takes for back in returns]
 
 
 def batch_at(rules, boards, seed=0):

@@ -4,6 +4,7 @@ A board is (red, blue, red's coin, blue's coin), each a (row, column), or None f
 """
 
 import itertools
+import math
 from collections import Counter
 from functools import cache
 
@@ -36,7 +37,10 @@ def cells(side):
     return list(itertools.product(range(side), repeat=2))
 
 
-def spawn_cells(rules, board):
+def spawn_cells(rules, board, taken_at=None):
+    """Where a coin may appear. `taken_at` is the cell of the coin just taken; None at a reset."""
+    if rules.spawn == "elsewhere" and taken_at is not None:
+        return [c for c in cells(rules.grid_size) if c != taken_at]
     return [c for c in cells(rules.grid_size) if rules.spawn == "anywhere" or c not in board]
 
 
@@ -44,10 +48,10 @@ def pick(options, word):
     return options[word * len(options) >> 32]
 
 
-def place(rules, board, due, first, second):
+def place(rules, board, due, first, second, taken_at=None):
     board = list(board)
     for color in due:
-        board[2 + color] = pick(spawn_cells(rules, board), (first | 1, second)[color])
+        board[2 + color] = pick(spawn_cells(rules, board, taken_at), (first | 1, second)[color])
     return tuple(board)
 
 
@@ -64,13 +68,22 @@ def start(rules, seed, game, episode=0):
 
 def walk(rules, cell, action):
     down, right = STEPS[rules.moves[action]]
-    return (cell[0] + down) % rules.grid_size, (cell[1] + right) % rules.grid_size
+    end = cell[0] + down, cell[1] + right
+    if rules.edges == "walls":
+        return end if min(end) >= 0 and max(end) < rules.grid_size else cell
+    return end[0] % rules.grid_size, end[1] % rules.grid_size
 
 
-def take(rules, board, actions, flip):
+def slip(rules, action, word):
+    """The move that is made when `action` is chosen."""
+    share = math.ceil(rules.noise * 2**31 / len(rules.moves))
+    return (word >> 1) // share if word >> 1 < share * len(rules.moves) else action
+
+
+def take(rules, board, actions, flip, owner=0):
     """The board without the taken coins, the colors that come back, and who took what."""
     players = [walk(rules, cell, action) for cell, action in zip(board, actions, strict=False)]
-    takers = [0, 1]
+    takers = [] if rules.pickup == "both" else [0, 1]
     if players[0] == players[1]:
         takers = {"both": [0, 1], "red": [0], "blue": [1], "random": [flip]}[rules.tie]
     own = tuple(p in takers and players[p] == board[2 + p] for p in (0, 1))
@@ -78,6 +91,8 @@ def take(rules, board, actions, flip):
     gone = [color for color in (0, 1) if own[color] or other[1 - color]]
     coins = [None if color in gone else board[2 + color] for color in (0, 1)]
     due = gone if rules.coins == 2 else [1 - color for color in gone]
+    if rules.next_owner == "random":
+        due = [owner] * len(gone)
     return (*players, *coins), due, own, other
 
 
@@ -88,35 +103,56 @@ def rewards(rules, own, other):
     return [sum(pay)] * 2 if rules.shared_reward else pay
 
 
-def step(rules, board, actions, first, second):
-    board, due, own, other = take(rules, board, actions, first & 1)
-    return place(rules, board, due, first, second), rewards(rules, own, other), own, other
+def step(rules, board, actions, first, second, noise_words=(0, 0)):
+    moves = [slip(rules, *each) for each in zip(actions, noise_words, strict=True)]
+    left, due, own, other = take(rules, board, moves, first & 1, second & 1)
+    second |= rules.next_owner == "random"
+    after = place(rules, left, due, first, second, board[2] or board[3])
+    return after, rewards(rules, own, other), own, other
 
 
 def outcomes(rules, board, actions):
-    """The chance of each (next board, took_own, took_other), with no random words."""
+    """The chance of each (next board, took_own, took_other) after two moves, without noise."""
     chances = Counter()
-    for flip in (0, 1):
-        left, due, own, other = take(rules, board, actions, flip)
-        boards = [(left, 0.5)]
+    for flip, owner in itertools.product((0, 1), repeat=2):
+        left, due, own, other = take(rules, board, actions, flip, owner)
+        boards = [(left, 0.25)]
         for color in due:
             boards = [
-                ((*b[: 2 + color], cell, *b[3 + color :]), chance / len(spawn_cells(rules, b)))
+                ((*b[: 2 + color], cell, *b[3 + color :]), chance / len(options))
                 for b, chance in boards
-                for cell in spawn_cells(rules, b)
+                for options in [spawn_cells(rules, b, board[2] or board[3])]
+                for cell in options
             ]
         for after, chance in boards:
             chances[after, own, other] += chance
     return chances
 
 
-def all_boards(rules):
+def noisy_outcomes(rules, board, actions):
+    """The same after two chosen actions, which noise may replace."""
+    count, chances = len(rules.moves), Counter()
+    for moves in itertools.product(range(count), repeat=2):
+        pairs = zip(moves, actions, strict=True)
+        weight = math.prod(rules.noise / count + (1 - rules.noise) * (m == a) for m, a in pairs)
+        if weight:
+            chances.update({k: weight * p for k, p in outcomes(rules, board, moves).items()})
+    return chances
+
+
+def all_boards(rules, at_start=False):
+    """Every board that a player can be shown, or only those that a reset can give."""
+    may_wait = not at_start and (rules.spawn == "elsewhere" or rules.pickup == "both")
     for players in itertools.product(cells(rules.grid_size), repeat=2):
-        for first in spawn_cells(rules, players):
+        together = players[0] == players[1]
+        if at_start and together and rules.start == "distinct":
+            continue
+        blocked = () if may_wait and not together else players
+        for first in spawn_cells(rules, blocked):
             if rules.coins == 1:
                 yield from [(*players, first, None), (*players, None, first)]
             else:
-                yield from ((*players, first, c) for c in spawn_cells(rules, (*players, first)))
+                yield from ((*players, first, c) for c in spawn_cells(rules, (*blocked, first)))
 
 
 def observe(rules, board, player):
@@ -135,6 +171,8 @@ def observe(rules, board, player):
 
 
 def distance(rules, a, b):
+    if rules.edges == "walls":
+        return abs(a[0] - b[0]) + abs(a[1] - b[1])
     return sum(min(abs(x - y), rules.grid_size - abs(x - y)) for x, y in zip(a, b, strict=True))
 
 

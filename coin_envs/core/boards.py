@@ -51,13 +51,51 @@ def possible_indices(rules: Rules) -> np.ndarray:
 
 
 def is_possible(rules: Rules, board: Board) -> np.ndarray:
-    """Whether each board has its coins, on cells where `spawn` can leave them."""
+    """Return whether each board has its coins, on cells where a step or a reset can leave them."""
     possible = np.add(board.red_coin != ABSENT, board.blue_coin != ABSENT, dtype=int) == rules.coins
-    if rules.spawn == "free":
+    if rules.spawn != "anywhere":
         possible &= board.red_coin != board.blue_coin
-        for coin in (board.red_coin, board.blue_coin):
-            possible &= (coin != board.red) & (coin != board.blue)
+        possible &= _players_on_a_coin(board) <= most_players_on_a_coin(rules)
     return possible
+
+
+def is_possible_start(rules: Rules, board: Board) -> np.ndarray:
+    """Return whether a reset can give each board."""
+    possible = is_possible(rules, board)
+    if rules.start == "distinct":
+        possible &= board.red != board.blue
+    if rules.spawn != "anywhere":
+        possible &= _players_on_a_coin(board) == 0
+    return possible
+
+
+def most_players_on_a_coin(rules: Rules) -> int:
+    """Return how many players can stand on one coin when a step is over."""
+    if rules.spawn == "anywhere":
+        return 2
+    return int(rules.spawn == "elsewhere" or rules.pickup == "both")
+
+
+def _players_on_a_coin(board: Board) -> np.ndarray:
+    red_coin, blue_coin = (
+        np.add(coin == board.red, coin == board.blue, dtype=np.int8) for coin in board[2:]
+    )
+    return np.maximum(red_coin, blue_coin)
+
+
+def distance(rules: Rules, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """Return the rows plus the columns between cells, the short way round unless there are walls.
+
+    The two arrays of cells broadcast against each other. The result for `ABSENT` has no meaning.
+    """
+    side = rules.grid_size
+    pairs = zip(
+        *(np.divmod(np.asarray(cell, np.int32), side) for cell in (start, goal)), strict=True
+    )
+    rows, columns = (np.abs(a - b) for a, b in pairs)
+    if rules.edges == "walls":
+        return rows + columns
+    return np.minimum(rows, side - rows) + np.minimum(columns, side - columns)
 
 
 def to_coordinates(xp: Any, side: int, first: Word, second: Word, dtype: Any) -> Any:

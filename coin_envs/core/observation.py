@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from coin_envs.core.params import Params, Word, branch, params_of
+from coin_envs.core.replay import check_coins
 from coin_envs.core.rules import DIRECTIONS, Rules
-from coin_envs.core.transition import ABSENT, Board, coordinates, shift, wrap
+from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, shift, walk, wrap
 
 
 def planes(xp: Any, params: Params, board: Board, viewer: int) -> Board:
@@ -52,17 +53,39 @@ def read_board(rules: Rules, obs: np.ndarray) -> Board:
     )
 
 
-def read_boards(rules: Rules, obs: np.ndarray, red_actions: np.ndarray) -> Board:
-    """The boards (E, T + 1) of episodes, from red's observations and its actions (E, T).
+def read_boards(
+    rules: Rules, obs: np.ndarray, red_actions: np.ndarray, picks: Picks | None = None
+) -> Board:
+    """Return the boards (E, T + 1) of episodes, from red's observations and its actions (E, T).
 
-    The egocentric view does not show where red starts; it is taken to be the middle.
+    The egocentric view does not show where red stands. Red is taken to start in the middle and
+    to follow its moves. Under noise those are not always its actions, so they are inferred from
+    what it sees next. Give the `picks` (E, T) then, or an inferred move may contradict them.
     """
     boards, params = read_board(rules, obs), params_of(rules)
     if rules.obs_view != "egocentric":
         return boards
-    steps = np.array([DIRECTIONS[move] for move in rules.moves])[red_actions]
+    moves = _infer_moves(rules, boards, red_actions, picks) if rules.noise else red_actions
+    steps = np.array([DIRECTIONS[move] for move in rules.moves])[moves]
     walked = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0), (0, 0))) % rules.grid_size
     return _shifted(np, params, boards, *np.moveaxis(walked.astype(np.uint32), -1, 0))
+
+
+def _infer_moves(rules: Rules, seen: Board, actions: np.ndarray, picks: Picks | None) -> np.ndarray:
+    """Return a move of red's that explains each step between egocentric boards, (E, T).
+
+    That is the chosen action where it explains the step, and where no move does.
+    """
+    params, before = params_of(rules), Board._make(cells[:, :-1] for cells in seen)
+    after = Board._make(cells[:, 1:] for cells in seen)
+    every_move = np.arange(rules.num_actions, dtype=np.uint32)[:, None, None]
+    blue_ends, explains = walk(np, params, before.blue, every_move), []
+    for move in rules.moves:
+        down, right = (np.uint32(step % rules.grid_size) for step in DIRECTIONS[move])
+        moved = _shifted(np, params, after, down, right)
+        coins_fit = check_coins(rules, before, moved, picks)[1]
+        explains.append(coins_fit & (blue_ends == moved.blue).any(axis=0))
+    return np.argmax(2 * np.array(explains) + (every_move == actions), axis=0)
 
 
 def _shifted(xp: Any, params: Params, board: Board, down: Word, right: Word) -> Board:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from coin_envs.core import streams
-from coin_envs.core.params import Flag, Params, Word
-from coin_envs.core.transition import Board, Chance, Picks, start, transition
+from coin_envs.core.params import Flag, Params, Word, branch
+from coin_envs.core.transition import Board, Chance, Picks, slip, start, transition
 
 
 class PackedGame(NamedTuple):
@@ -67,7 +67,16 @@ def next_step(
     moved = ~ended(params, game) & (xp.maximum(red_action, blue_action) < params.actions)
     red, blue = (xp.minimum(action, params.actions) for action in (red_action, blue_action))
     before = unpack_board(game.players, game.coins)
-    board, picks = transition(xp, params, before, red, blue, _chance(*draw(game, streams.SETTLE)))
+
+    def with_noise() -> tuple[Word, Word]:
+        red_word, blue_word = draw(game, streams.NOISE)
+        return slip(xp, params, red, red_word), slip(xp, params, blue, blue_word)
+
+    moves = branch(params.noisy, with_noise, lambda: (red, blue))
+    chance = _chance(*draw(game, streams.SETTLE))
+    # Where bit 0 of the second word chooses the owner, the placement must not depend on it either.
+    blue_coin = branch(params.random_owner, lambda: chance.blue_coin | 1, lambda: chance.blue_coin)
+    board, picks = transition(xp, params, before, *moves, chance._replace(blue_coin=blue_coin))
     words = zip((*pack_board(board), game.t + 1), game[:EPISODE], strict=True)
     game = PackedGame._make([*(xp.where(moved, *pair) for pair in words), *game[EPISODE:]])
     return game, Picks._make(pick & moved for pick in picks), moved
@@ -79,5 +88,5 @@ def ended(params: Params, game: PackedGame) -> Flag:
 
 
 def _chance(first: Word, second: Word) -> Chance:
-    # One block serves all three: the flip takes a bit that the first cell then does without.
-    return Chance(flip=(first & 1) != 0, red_coin=first | 1, blue_coin=second)
+    # Bit 0 is the coin flip. Set it to 1, so that the placement is independent of it.
+    return Chance((first & 1) != 0, first | 1, second, (second & 1) != 0)

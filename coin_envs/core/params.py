@@ -1,5 +1,6 @@
 """`Rules` as the plain numbers that the transition reads, so that one kernel serves them all."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -25,14 +26,20 @@ class Params(NamedTuple):
     reciprocal: Word  # cell // side == (cell * reciprocal) >> RECIPROCAL_BITS
     max_steps: Word
     actions: Word
-    row_steps: Word  # STEP_BITS for each action: how far down it goes, modulo the side
+    row_steps: Word  # STEP_BITS for each action: how far down it goes; see `params_of`
     column_steps: Word
+    noise_share: Word  # of the 2**31 random values, how many replace an action by each action
     cell_stride: Word  # in elements of an observation
     plane_stride: Word
     item_bytes: Word
     two_coins: Flag
+    walls: Flag
+    noisy: Flag
     distinct_start: Flag
-    free_spawn: Flag
+    spawn_avoids: Flag  # whether there are cells on which a coin cannot appear
+    spawn_elsewhere: Flag
+    random_owner: Flag
+    pickup_both: Flag
     tie_random: Flag
     tie_red: Flag
     tie_blue: Flag
@@ -58,7 +65,9 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
     side, last = rules.grid_size, rules.obs_layout == "hwc"
 
     def steps(axis: int) -> int:
-        each = (DIRECTIONS[move][axis] % side for move in rules.moves)
+        # Steps are unsigned: -1, 0 and 1 are stored plus one with walls, else modulo the side.
+        signed = [DIRECTIONS[move][axis] for move in rules.moves]
+        each = [step + 1 if rules.edges == "walls" else step % side for step in signed]
         return sum(step << (STEP_BITS * action) for action, step in enumerate(each))
 
     words = {
@@ -69,6 +78,7 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
         "actions": rules.num_actions,
         "row_steps": steps(0),
         "column_steps": steps(1),
+        "noise_share": math.ceil(rules.noise * 2**31 / rules.num_actions),
         "cell_stride": 4 if last else 1,
         "plane_stride": 1 if last else side * side,
         "item_bytes": np.dtype(rules.obs_dtype).itemsize,
@@ -76,7 +86,12 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
     flags = {
         "two_coins": rules.coins == 2,
         "distinct_start": rules.start == "distinct",
-        "free_spawn": rules.spawn == "free",
+        "walls": rules.edges == "walls",
+        "noisy": rules.noise > 0,
+        "spawn_avoids": rules.spawn != "anywhere",
+        "spawn_elsewhere": rules.spawn == "elsewhere",
+        "random_owner": rules.next_owner == "random",
+        "pickup_both": rules.pickup == "both",
         "tie_random": rules.tie == "random",
         "tie_red": rules.tie == "red",
         "tie_blue": rules.tie == "blue",

@@ -36,6 +36,19 @@ PRESETS: Mapping[str, Rules] = MappingProxyType(
         "mfos": Rules(max_steps=15, **_TWO_COINS, **_SHARED_PLANES),
         "pax": Rules(max_steps=16, obs_view="egocentric", **_PAX),
         "jaxmarl": Rules(max_steps=10, **_PAX),
+        "mate": Rules(
+            max_steps=150,
+            moves=("right", "left", "up", "down"),
+            edges="walls",
+            spawn="elsewhere",
+            next_owner="random",
+            obs_layout="chw",
+            obs_flat=True,
+            obs_dtype="float32",
+        ),
+        "mixed_motive": Rules(
+            coins=2, pickup="both", payoffs=((2, 1, 0), (4, 2, 0)), obs_view="shared"
+        ),
     }
 )
 

@@ -7,13 +7,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from coin_envs._support.checks import check_int, check_name
+from coin_envs._support.checks import check_int, check_name, check_number
 
 PLAYERS = ("red", "blue")
 DIRECTIONS = {"right": (0, 1), "left": (0, -1), "down": (1, 0), "up": (-1, 0), "stay": (0, 0)}
 CHOICES = {
+    "edges": ("wrap", "walls"),
     "start": ("distinct", "independent"),
-    "spawn": ("free", "anywhere"),
+    "spawn": ("free", "anywhere", "elsewhere"),
+    "next_owner": ("other", "random"),
+    "pickup": ("either", "both"),
     "tie": ("both", "random", "red", "blue"),
     "obs_view": ("own", "shared", "egocentric"),
     "obs_layout": ("hwc", "chw"),
@@ -39,8 +42,16 @@ class Rules:
         max_steps: Steps in an episode, 1 to 2**28 - 1.
         coins: 1 for one coin of alternating color, 2 for one coin per player.
         moves: Action `i` is `moves[i]`: two or more of right, left, down, up, stay.
+        edges: "wrap" if a move off the board comes back on the opposite side, or "walls" if it
+            leaves the player where it is.
+        noise: The probability, from 0 to 1, that a player's action is replaced by a uniform draw
+            from all actions. It applies to each player and step independently.
         start: "distinct", or "independent" if the players may start on one cell.
-        spawn: "free" for a cell with no player and no other coin, or "anywhere".
+        spawn: Where a coin appears. "free" is a cell with no player and no other coin, and
+            "anywhere" is any cell. With "elsewhere", a single coin starts on a free cell, and
+            returns on any cell but the one where it was taken.
+        next_owner: The color in which a single coin returns: the "other" one, or a "random" one.
+        pickup: "either" if one player can take a coin, or "both" if both must stand on it.
         tie: Who takes a coin that both reach: "both", "random", "red" or "blue".
         payoffs: (own, other, robbed) for red, then for blue.
         shared_reward: Whether both get the sum of the two rewards.
@@ -54,8 +65,12 @@ class Rules:
     max_steps: int = 20
     coins: int = 1
     moves: tuple[str, ...] = ("right", "left", "down", "up")
+    edges: str = "wrap"
+    noise: float = 0.0
     start: str = "distinct"
     spawn: str = "free"
+    next_owner: str = "other"
+    pickup: str = "either"
     tie: str = "both"
     payoffs: Payoffs = ((1, 1, -2), (1, 1, -2))
     shared_reward: bool = False
@@ -74,10 +89,12 @@ class Rules:
             max_steps=check_int("max_steps", self.max_steps, 1, 2**28 - 1),
             coins=check_int("coins", self.coins, 1, 2),
             moves=_check_moves(self.moves),
+            noise=check_number("noise", self.noise, 1) + 0.0,
             payoffs=_check_payoffs(self.payoffs),
             shared_reward=check_bool("shared_reward", self.shared_reward),
             obs_flat=check_bool("obs_flat", self.obs_flat),
         )
+        _check_combination(self)
 
     @property
     def obs_shape(self) -> tuple[int, ...]:
@@ -133,6 +150,23 @@ def check_player(player: object) -> int:
     if isinstance(player, str):
         return PLAYERS.index(check_name("player", player.lower().removeprefix("player_"), PLAYERS))
     return check_int("player", player, 0, 1)
+
+
+def _check_combination(rules: Rules) -> None:
+    if rules.coins == 2 and rules.next_owner == "random":
+        raise ValueError("next_owner='random' needs coins=1: each of two coins keeps its color")
+    if rules.coins == 2 and rules.spawn == "elsewhere":
+        raise ValueError(
+            "spawn='elsewhere' needs coins=1: it does not say whether two coins may share a cell"
+        )
+    if rules.pickup == "both" and rules.tie != "both":
+        raise ValueError(
+            f"pickup='both' needs tie='both', not {rules.tie!r}: both players take every coin"
+        )
+    if rules.edges == "walls" and rules.obs_view == "egocentric":
+        raise ValueError(
+            "edges='walls' needs obs_view 'own' or 'shared': the egocentric view would hide them"
+        )
 
 
 def _is_list(value: object, length: int | None = None) -> bool:

@@ -7,7 +7,12 @@ import numpy as np
 
 from coin_envs._support.archives import load_archive, save_archive
 from coin_envs._support.files import FilePath
-from coin_envs.core.boards import from_coordinates, is_possible, to_coordinates
+from coin_envs.core.boards import (
+    from_coordinates,
+    is_possible,
+    most_players_on_a_coin,
+    to_coordinates,
+)
 from coin_envs.core.packed_game import EPISODE, T, pack_board, unpack_board
 from coin_envs.core.rules import Rules
 
@@ -114,6 +119,10 @@ def words_of(rules: Rules, state: GameState, count: int) -> np.ndarray:
     refuse_unless(placed.all(axis=0), "a coin is off the board")
     refuse_unless((t >= 0) & (t <= rules.max_steps), f"t is not from 0 to {rules.max_steps}")
     board = from_coordinates(np, side, positions, coins)
-    free = ", with no player or other coin on the same cell" if rules.spawn == "free" else ""
+    free = (
+        ", with no player or other coin on the same cell",
+        ", with at most one player and no other coin on the same cell",
+        "",
+    )[most_players_on_a_coin(rules)]
     refuse_unless(is_possible(rules, board), f"it must have {rules.coins} coin(s){free}")
     return np.array([*pack_board(board), t, *streams], np.uint32)

@@ -9,7 +9,7 @@ from coin_envs._support.checks import check_int
 from coin_envs.core.params import Word
 
 # What a block of two words is for. The numbers are part of every stored trajectory.
-START_PLAYERS, START_COINS, SETTLE, ACTIONS = range(4)
+START_PLAYERS, START_COINS, SETTLE, ACTIONS, NOISE = range(5)
 MAX_STREAMS = 2**32
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))

@@ -8,6 +8,8 @@ which turns the same calls into CPU vector code or CUDA code. A cell is `row * s
 from typing import Any, NamedTuple
 
 from coin_envs.core.params import RECIPROCAL_BITS, STEP_BITS, Flag, Params, Real, Word, branch
+from coin_envs.core.rules import DIRECTIONS
+from coin_envs.core.streams import cut_action
 
 ABSENT = 0xFFFF  # the cell of a coin that is not on the board; above every real cell
 
@@ -35,20 +37,50 @@ class Picks(NamedTuple):
 
 
 class Chance(NamedTuple):
-    """A fair flip, and a uniform word for the cell of each coin."""
+    """The random draws that settle a step, or place the first coins.
+
+    Attributes:
+        flip: A fair coin flip. If set, a random tie goes to blue, or a first single coin is blue.
+        red_coin: A uniform word for the cell of red's coin.
+        blue_coin: The same for blue's coin.
+        owner: Another fair flip. If set, a coin with a random next owner returns blue.
+    """
 
     flip: Flag
     red_coin: Word
     blue_coin: Word
+    owner: Flag = False
+
+
+class Respawn(NamedTuple):
+    """Which coins must be placed, and two cells to avoid: `low < high`, which may be `ABSENT`."""
+
+    red: Flag
+    blue: Flag
+    low: Word
+    high: Word
 
 
 def start(xp: Any, params: Params, red_word: Word, blue_word: Word, chance: Chance) -> Board:
-    """The first board of an episode. The flip gives a single coin its color."""
+    """Return the first board of an episode, given a uniform word for each player's cell."""
     red = _below(red_word, params.cells)
     nowhere = red | ABSENT
     blue = _draw_cell(xp, params, blue_word, params.distinct_start, red, nowhere, nowhere)
+    board = Board(red, blue, nowhere, nowhere)
     due = (params.two_coins | ~chance.flip, params.two_coins | chance.flip)
-    return _place_coins(xp, params, Board(red, blue, nowhere, nowhere), *due, chance)
+    return _place_coins(xp, params, board, Respawn(*due, *_player_cells(xp, board)), chance)
+
+
+def slip(xp: Any, params: Params, action: Word, word: Word) -> Word:
+    """Return the move that is made when a player chooses `action`, given a uniform word.
+
+    The lowest `noise` of the word's range is cut into one equal share for each action. A word in
+    share k gives move k, and any higher word gives the chosen action.
+    """
+    shares = range(1, len(DIRECTIONS) + 1)
+    cuts = [xp.minimum(params.actions, k) * params.noise_share for k in shares]
+    drawn = cut_action(xp, cuts, word)
+    return xp.where(drawn < params.actions, drawn, action)
 
 
 def transition(
@@ -65,10 +97,20 @@ def move(xp: Any, params: Params, board: Board, red_action: Word, blue_action: W
 
 
 def settle(xp: Any, params: Params, board: Board, chance: Chance) -> tuple[Board, Picks]:
-    """Players take the coins that they stand on, and those coins come back."""
+    """Let the players take the coins that they stand on, and put those coins back."""
+    left, picks, respawn = take_coins(xp, params, board, chance)
+    return _place_coins(xp, params, left, respawn, chance), picks
+
+
+def take_coins(
+    xp: Any, params: Params, board: Board, chance: Chance
+) -> tuple[Board, Picks, Respawn]:
+    """Return the board without the coins that are taken, who takes them, and what comes back."""
     tied = board.red == board.blue
-    red_takes = ~(tied & (params.tie_blue | (params.tie_random & chance.flip)))
-    blue_takes = ~(tied & (params.tie_red | (params.tie_random & ~chance.flip)))
+    red_loses = params.tie_blue | (params.tie_random & chance.flip)
+    blue_loses = params.tie_red | (params.tie_random & ~chance.flip)
+    red_takes = ~xp.where(tied, red_loses, params.pickup_both)
+    blue_takes = ~xp.where(tied, blue_loses, params.pickup_both)
     picks = Picks(
         red_own=red_takes & (board.red == board.red_coin),
         red_other=red_takes & (board.red == board.blue_coin),
@@ -80,9 +122,22 @@ def settle(xp: Any, params: Params, board: Board, chance: Chance) -> tuple[Board
         red_coin=xp.where(red_gone, ABSENT, board.red_coin),
         blue_coin=xp.where(blue_gone, ABSENT, board.blue_coin),
     )
-    red_due = xp.where(params.two_coins, red_gone, blue_gone)
-    blue_due = xp.where(params.two_coins, blue_gone, red_gone)
-    return _place_coins(xp, params, left, red_due, blue_due, chance), picks
+
+    def single_coin() -> tuple[Flag, Flag]:
+        gone = red_gone | blue_gone
+        return branch(
+            params.random_owner,
+            lambda: (gone & ~chance.owner, gone & chance.owner),
+            lambda: (blue_gone, red_gone),
+        )
+
+    due = branch(params.two_coins, lambda: (red_gone, blue_gone), single_coin)
+    avoided = branch(
+        params.spawn_elsewhere,
+        lambda: (xp.minimum(board.red_coin, board.blue_coin), board.red | ABSENT),
+        lambda: _player_cells(xp, board),
+    )
+    return left, picks, Respawn(*due, *avoided)
 
 
 def rewards(xp: Any, params: Params, picks: Picks) -> tuple[Real, Real]:
@@ -97,11 +152,19 @@ def rewards(xp: Any, params: Params, picks: Picks) -> tuple[Real, Real]:
 
 
 def walk(xp: Any, params: Params, cell: Word, action: Word) -> Word:
-    """The cell that `action` leads to."""
+    """Return the cell that the move `action` leads to from `cell`."""
     at, field = action * STEP_BITS, 2**STEP_BITS - 1
-    return shift(
-        xp, params, cell, (params.row_steps >> at) & field, (params.column_steps >> at) & field
-    )
+    down, right = (params.row_steps >> at) & field, (params.column_steps >> at) & field
+
+    def within_walls() -> Word:
+        # These steps are stored plus one, so the sums are clipped to 1 ... side.
+        row, column = (
+            xp.minimum(xp.maximum(position + step, 1), params.side) - 1
+            for position, step in zip(coordinates(params, cell), (down, right), strict=True)
+        )
+        return row * params.side + column
+
+    return branch(params.walls, within_walls, lambda: shift(xp, params, cell, down, right))
 
 
 def shift(xp: Any, params: Params, cell: Word, down: Word, right: Word) -> Word:
@@ -121,16 +184,20 @@ def coordinates(params: Params, cell: Word) -> tuple[Word, Word]:
     return row, cell - row * params.side
 
 
-def _place_coins(
-    xp: Any, params: Params, board: Board, red_due: Flag, blue_due: Flag, chance: Chance
-) -> Board:
+def _player_cells(xp: Any, board: Board) -> tuple[Word, Word]:
+    """Return the players' cells in order. The second is `ABSENT` if they share one."""
+    high = xp.where(board.red == board.blue, ABSENT, xp.maximum(board.red, board.blue))
+    return xp.minimum(board.red, board.blue), high
+
+
+def _place_coins(xp: Any, params: Params, board: Board, respawn: Respawn, chance: Chance) -> Board:
+    """Place red's coin if it is due, and then blue's. Each also avoids the other coin."""
     red, blue, red_coin, blue_coin = board
-    low = xp.minimum(red, blue)
-    high = xp.where(red == blue, ABSENT, xp.maximum(red, blue))
-    cell = _draw_cell(xp, params, chance.red_coin, params.free_spawn, low, high, blue_coin)
-    red_coin = xp.where(red_due, cell, red_coin)
-    cell = _draw_cell(xp, params, chance.blue_coin, params.free_spawn, low, high, red_coin)
-    return Board(red, blue, red_coin, xp.where(blue_due, cell, blue_coin))
+    avoid = (params.spawn_avoids, respawn.low, respawn.high)
+    cell = _draw_cell(xp, params, chance.red_coin, *avoid, blue_coin)
+    red_coin = xp.where(respawn.red, cell, red_coin)
+    cell = _draw_cell(xp, params, chance.blue_coin, *avoid, red_coin)
+    return Board(red, blue, red_coin, xp.where(respawn.blue, cell, blue_coin))
 
 
 def _draw_cell(

@@ -4,10 +4,12 @@ numba's own `parallel=True` is not used: under OpenMP a forked child dies, and i
 under Python threads. Serial kernels that release the GIL are safe under both.
 """
 
+import concurrent.futures
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, wait
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -24,10 +26,38 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+class Pool(Executor):
+    """A thread pool that still works when the main thread has ended.
+
+    Python shuts down every `ThreadPoolExecutor` at that moment, although other threads may go on
+    for a long time. From then on, a job runs at once on the thread that submits it.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._executor: Executor | None = None
+        with suppress(RuntimeError):  # after that moment, the class cannot even be imported
+            self._executor = concurrent.futures.ThreadPoolExecutor(threads, "coin_envs")
+
+    def submit(self, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if self._executor is not None:
+            try:
+                return self._executor.submit(job, *args, **kwargs)
+            except RuntimeError as error:
+                if "cannot schedule new futures" not in str(error):
+                    raise
+        done: Future[Any] = Future()
+        done.set_result(job(*args, **kwargs))
+        return done
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(wait, cancel_futures=cancel_futures)
+
+
 @cache
-def pool() -> ThreadPoolExecutor:
-    """This process's pool. A forked child has none of its parent's threads, and makes its own."""
-    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="coin_envs")
+def pool() -> Pool:
+    """Return this process's pool. A forked child inherits no threads, and so makes its own."""
+    return Pool(usable_cores())
 
 
 if hasattr(os, "register_at_fork"):

@@ -16,6 +16,7 @@ from coin_envs.core import transition
 from coin_envs.core.boards import board_count, board_index, boards_at, possible_indices
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, pick_code
+from coin_envs.core.replay import noise_words
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Board, Chance
 
@@ -50,15 +51,21 @@ class Dynamics(NamedTuple):
     slip: np.ndarray
 
 
+@lru_cache(maxsize=16)
 def dynamics(rules: Rules) -> Dynamics:
-    """The dynamics of `rules`, shared with all rules that differ only in length, pay or view."""
-    return _dynamics(replace(rules, **{name: getattr(Rules, name) for name in _WITHOUT_EFFECT}))
+    """Return the dynamics of `rules`.
+
+    Rules that differ only in length, payoffs, observations or noise share the large arrays.
+    """
+    plain = replace(rules, noise=0, **{name: getattr(Rules, name) for name in _WITHOUT_EFFECT})
+    return _dynamics(plain)._replace(slip=_slip(rules))
 
 
 @lru_cache(maxsize=32)
 def possible_pick_codes(rules: Rules) -> list[int]:
-    """The pick codes that a step can have with these coins, under any rule for ties."""
-    small = (replace(rules, grid_size=2, moves=Rules.moves, tie=tie) for tie in ("both", "random"))
+    """Return the pick codes that a step can have, under any `tie` that these rules allow."""
+    ties = ("both",) if rules.pickup == "both" else ("both", "random")
+    small = (replace(rules, grid_size=2, moves=Rules.moves, tie=tie) for tie in ties)
     return np.unique(np.concatenate([dynamics(each).code for each in small])).tolist()
 
 
@@ -74,8 +81,16 @@ def _dynamics(rules: Rules) -> Dynamics:
     first = np.searchsorted(source, np.arange(count + 1))
     indices = (board_index(np, params, boards.seen_by(1)), moved, first, target, code)
     return Dynamics._make(
-        [_start(rules), *(each.astype(np.int32) for each in indices), chance, np.eye(len(actions))]
+        [_start(rules), *(each.astype(np.int32) for each in indices), chance, _slip(rules)]
     )
+
+
+def _slip(rules: Rules) -> np.ndarray:
+    """Return the probability of each move (columns), given each chosen action (rows)."""
+    actions = np.arange(rules.num_actions, dtype=np.uint32)
+    words, weights = noise_words(rules)
+    made = transition.slip(np, params_of(rules), actions[:, None], words)
+    return np.array([np.bincount(row, weights, len(actions)) for row in made])
 
 
 def _start(rules: Rules) -> np.ndarray:
@@ -107,10 +122,11 @@ def _chances(rules: Rules) -> tuple[Chance, np.ndarray]:
     """Every distinct `Chance`, and its probability."""
     cells = rules.grid_size**2
     free = range(cells - 1 - rules.coins, cells)
-    words = _words(free if rules.spawn == "free" else [cells])
+    words = _words([cells] if rules.spawn == "anywhere" else free)
     flips = np.array([False, True]), np.array([0.5, 0.5])
-    (flip, *coins), weights = _grid(flips, *[words] * rules.coins)
-    return Chance(flip, coins[0], coins[-1]), weights  # a single coin reads only one of the two
+    owners = flips if rules.next_owner == "random" else (np.array([False]), np.ones(1))
+    (flip, *coins, owner), weights = _grid(flips, *[words] * rules.coins, owners)
+    return Chance(flip, coins[0], coins[-1], owner), weights  # a single coin reads only one word
 
 
 def _words(sizes: Any) -> tuple[np.ndarray, np.ndarray]:

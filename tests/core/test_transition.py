@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 from coin_envs import PRESETS, CoinGameBatch, make_rules
 from coin_envs.core.streams import threefry
 from tests import reference
-from tests.games import any_rules, batch_at, boards_of, fixed_actions
+from tests.games import any_rules, batch_at, boards_of, coin_fields, fixed_actions
 
 
 @pytest.mark.parametrize(
@@ -29,11 +29,26 @@ def test_threefry_matches_its_published_vectors(key, counter, expected):
     assert reference.threefry(key, counter) == expected
 
 
+BOARD_COUNTS = {"mfos": 6561, "pax": 6561, "jaxmarl": 6561, "mate": 1440, "mixed_motive": 5688}
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_state_and_joint_action(name):
-    rules = PRESETS[name]
+    assert len(list(reference.all_boards(PRESETS[name]))) == BOARD_COUNTS.get(name, 1152)
+    check_every_state_and_joint_action(PRESETS[name])
+
+
+@pytest.mark.parametrize("edges", ["wrap", "walls"])
+@pytest.mark.parametrize("noise", [0, 0.4])
+def test_every_state_and_joint_action_under_mixed_fields(edges, noise):
+    for fields in coin_fields():
+        check_every_state_and_joint_action(
+            make_rules(grid_size=2, moves=("left", "down"), edges=edges, noise=noise, **fields)
+        )
+
+
+def check_every_state_and_joint_action(rules):
     boards = list(reference.all_boards(rules))
-    assert len(boards) == (1152 if rules.coins == 1 else 6561)
     seen = {board: [reference.observe(rules, board, p) for p in (0, 1)] for board in boards}
     games = batch_at(rules, boards)
     before, index = games.get_state(), np.arange(len(boards), dtype=np.uint64)
@@ -41,9 +56,9 @@ def test_every_state_and_joint_action(name):
         games.set_state(before, seed=seed)
         step = games.step(np.repeat(np.array(actions)[:, None], len(boards), axis=1))
         words = np.array(reference.words(seed, index, 0, 0, 2)).T.tolist()
-        expected = [
-            reference.step(rules, b, actions, *w) for b, w in zip(boards, words, strict=True)
-        ]
+        noise = np.array(reference.words(seed, index, 0, 0, 4)).T.tolist()
+        each = zip(boards, words, noise, strict=True)
+        expected = [reference.step(rules, b, actions, *w, n) for b, w, n in each]
         after, rewards, own, other = zip(*expected, strict=True)
         assert boards_of(games.get_state()) == list(after)
         np.testing.assert_array_equal(step.rewards.T, rewards)
@@ -71,8 +86,10 @@ def test_whole_episodes_under_any_rules(rules, seed):
             actions = fixed_actions(rules, count, t)
             step = games.step(actions)
             for i in range(count):
-                words = reference.words(seed, i, episode, t, 2)
-                boards[i], *expected = reference.step(rules, boards[i], actions[:, i], *words)
+                words, noise = (reference.words(seed, i, episode, t, why) for why in (2, 4))
+                boards[i], *expected = reference.step(
+                    rules, boards[i], actions[:, i], *words, noise
+                )
                 got = [step.rewards[:, i], step.took_own[:, i], step.took_other[:, i]]
                 assert np.array_equal(got, expected)
             assert (step.truncated == (t + 1 == rules.max_steps)).all()
@@ -92,13 +109,17 @@ def assert_fair(observed, chances):
 
 
 @pytest.mark.parametrize(
-    "fields", [{}, {"start": "independent"}, {"coins": 2, "grid_size": 2}, {"rules": "mfos"}]
+    "fields",
+    [
+        *({}, {"start": "independent"}, {"coins": 2, "grid_size": 2}),
+        *({"rules": "mfos"}, {"rules": "mate"}),
+    ],
 )
 def test_starts_are_fair(fields):
     games = CoinGameBatch(150_000, **fields)
     rules = games.rules
     games.reset(seed=1)
-    boards = [b for b in reference.all_boards(rules) if rules.start != "distinct" or b[0] != b[1]]
+    boards = list(reference.all_boards(rules, at_start=True))
     same_players = Counter(board[:2] for board in boards)
     assert_fair(boards_of(games.get_state()), {b: 1 / same_players[b[:2]] for b in boards})
 
@@ -115,8 +136,25 @@ def test_starts_are_fair(fields):
 )
 def test_spawns_and_ties_are_fair_and_independent(board, spawn):
     rules = make_rules(tie="random", spawn=spawn, coins=1 if None in board else 2)
+    check_fair_step(rules, board)
+
+
+@pytest.mark.parametrize(
+    ("fields", "board"),
+    [
+        ({"rules": "mate", "tie": "random"}, ((0, 0), (0, 2), (0, 1), None)),
+        ({"rules": "mate", "noise": 0.5}, ((0, 2), (0, 1), None, (0, 2))),  # red walks into a wall
+        ({"next_owner": "random", "tie": "random", "noise": 1}, ((0, 0), (0, 2), (0, 1), None)),
+        ({"rules": "mixed_motive", "noise": 0.3}, ((0, 0), (0, 2), (0, 1), (0, 0))),
+    ],
+)
+def test_owners_and_noise_are_fair_and_independent(fields, board):
+    check_fair_step(make_rules(**fields), board)
+
+
+def check_fair_step(rules, board):
     games = batch_at(rules, [board] * 20_000, seed=2)
     step = games.step(np.repeat([[0], [1]], 20_000, axis=1))
     picks = (map(tuple, each.T.tolist()) for each in (step.took_own, step.took_other))
     observed = list(zip(boards_of(games.get_state()), *picks, strict=True))
-    assert_fair(observed, reference.outcomes(rules, board, (0, 1)))
+    assert_fair(observed, reference.noisy_outcomes(rules, board, (0, 1)))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 
 from coin_envs.codegen.buffers import Buffer
@@ -17,7 +18,7 @@ from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, TALLIED_ROWS, co
 from coin_envs.core.table import BOARDS, CUTS, LAST_TIME, MEMORIES, RELATIVE, START, UPDATE
 from coin_envs.engine.cpu.kernels import advance, load_game, reset_games, seed_games
 
-_BLOCK = 256  # games whose state stays in the first-level cache through an episode
+BLOCK = _BLOCK = 256  # games whose state stays in the first-level cache through an episode
 
 
 def _choose(
@@ -120,6 +121,64 @@ def play_episodes(
                         total += (state[LAST_STEP, i] >> pick) & 1
                     discounted[pick] += weight * total
                 weight *= discount
+        for pick in range(4):
+            for i in range(size):
+                counts[pick, np.uint64(first + i)] = state[COUNTS + pick, i]
+
+
+@numba.njit(inline="always")
+def _total(state: np.ndarray, row: int, size: int) -> np.uint32:
+    """Sum the start of a row modulo 2**32, which is twice as fast as a sum in 64 bits."""
+    total = np.uint32(0)
+    for i in range(size):
+        total = np.uint32(total + state[row, i])
+    return total
+
+
+@kernel
+def play_steps(
+    packed: np.ndarray,
+    seeds: np.ndarray,
+    state: np.ndarray,
+    memories: np.ndarray,
+    restart: bool,
+    counts: np.ndarray,
+    by_step: np.ndarray,
+    *tables: np.ndarray,
+) -> None:
+    """Play `len(by_step)` steps between two tables in each game, and write no observations.
+
+    Games are played `BLOCK` at a time. So only `BLOCK` games can be continued by another call.
+
+    Args:
+        packed: The `packed_params`.
+        seeds: uint32 (3, games), from `seed_words`.
+        state: uint32 (TALLIED_ROWS, BLOCK), the games that are being played.
+        memories: uint32 (2, BLOCK), both players' memories in those games.
+        restart: Whether to start new episodes, or to continue those in `state`.
+        counts: uint32 (4, games). It is set to each episode's count of each of `Picks` so far.
+        by_step: uint32 (steps, 4). Each step's picks in all games are added to it.
+        *tables: The `arrays` of red's table, and then those of blue's.
+    """
+    words, before = np.empty((3, BLOCK), np.uint32), np.zeros(4, np.uint32)
+    everyone, no_obs = np.ones(BLOCK, np.bool_), np.empty((0, 0), np.uint8)
+    episode = np.full(1, BEFORE_FIRST_EPISODE, np.uint32)
+    for first in range(0, seeds.shape[1], BLOCK):
+        size = min(BLOCK, seeds.shape[1] - first)
+        if restart:
+            for row in range(3):
+                for i in range(size):
+                    words[row, i] = seeds[row, np.uint64(first + i)]
+            seed_games(0, size, (state, words, everyone, episode))
+            reset_games(0, size, (packed, state, everyone, no_obs))
+        for pick in range(4):
+            before[pick] = _total(state, COUNTS + pick, size)
+        for t in range(len(by_step)):
+            _play(0, size, (packed, state, memories, tables[0], tables[1], tables[2], tables[3]))
+            for pick in range(4):
+                total = _total(state, COUNTS + pick, size)
+                by_step[t, pick] += total - before[pick]
+                before[pick] = total
         for pick in range(4):
             for i in range(size):
                 counts[pick, np.uint64(first + i)] = state[COUNTS + pick, i]
