@@ -17,8 +17,14 @@ _STEPS_PER_CALL = 2**18  # summed over the games of a block: about a millisecond
 
 
 def play_tables(
-    red: Table, blue: Table, rules: Rules, episodes: range, seed: int
-) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
+    red: Table,
+    blue: Table,
+    rules: Rules,
+    episodes: range,
+    seed: int,
+    discount: float,
+    kept_steps: int,
+) -> Generator[tuple[np.ndarray, ...], None, None]:
     """Play the episodes that `rollout` would, and yield their picks block by block, in order.
 
     Blocks are played ahead on other threads. Closing the generator stops those within a few
@@ -30,26 +36,37 @@ def play_tables(
         rules: The rules of the game.
         episodes: The indices of the episodes under `seed`, with a step of 1.
         seed: An integer from 0 to 2**64 - 1.
+        discount: A pick at step t has the weight `discount**t` in the discounted sum.
+        kept_steps: For how many steps, at most `max_steps`, to report the picks one by one.
 
     Yields:
-        The count of each of `Picks` in each episode of a block, uint32 (4, episodes in the block),
-        and the count of each at each step, summed over those episodes, uint32 (max_steps, 4).
+        Three counts of each of `Picks` for a block of n episodes: in each episode, uint32 (4, n);
+        at each step, summed over the episodes, uint32 (kept_steps, 4); and discounted and summed
+        over the steps and episodes, float64 (4,).
     """
     packed, tables, closed = packed_params(rules), (*red.arrays, *blue.arrays), threading.Event()
     size = WIDTH * max(1, _STEPS_PER_CALL // rules.max_steps // WIDTH)
     # An episode takes several calls only if it is so long that a block has just WIDTH games.
     steps = _STEPS_PER_CALL // WIDTH
 
-    def play(block: range) -> tuple[np.ndarray, np.ndarray]:
+    def play(block: range) -> tuple[np.ndarray, ...]:
         seeds = seed_words(seed, len(block), block.start)
         games = np.empty((TALLIED_ROWS, BLOCK), np.uint32), np.zeros((2, BLOCK), np.uint32)
         counts = np.empty((4, len(block)), np.uint32)
-        by_step = np.zeros((rules.max_steps, 4), np.uint32)
+        by_step, discounted = np.zeros((kept_steps, 4), np.uint32), np.zeros(4)
         for t in range(0, rules.max_steps, steps):
             if closed.is_set():
                 break
-            play_steps(packed, seeds, *games, t == 0, counts, by_step[t : t + steps], *tables)
-        return counts, by_step
+            picks = np.zeros((min(steps, rules.max_steps - t), 4), np.uint32)
+            play_steps(packed, seeds, *games, t == 0, counts, picks, *tables)
+            kept = by_step[t : t + steps]
+            kept[:] = picks[: len(kept)]
+            discounted += (
+                picks.sum(axis=0)
+                if discount == 1
+                else discount ** np.arange(t, t + len(picks)) @ picks
+            )
+        return counts, by_step, discounted
 
     blocks = (episodes[first : first + size] for first in range(0, len(episodes), size))
     try:

@@ -19,12 +19,13 @@ def tables(rules):
 def test_the_picks_are_those_of_rollout(monkeypatch, steps_per_call, max_steps):
     monkeypatch.setattr(table_play, "_STEPS_PER_CALL", steps_per_call)
     rules = make_rules(max_steps=max_steps, noise=0.1)
-    blocks = table_play.play_tables(*tables(rules), rules, range(5, 700), 3)
-    counts, by_step = zip(*blocks, strict=True)
+    blocks = table_play.play_tables(*tables(rules), rules, range(5, 700), 3, 0.9, 6)
+    counts, by_step, discounted = zip(*blocks, strict=True)
     played = rollout("tit_for_tat", "random", rules=rules, episodes=700, seed=3)
     picks = np.stack([played.took_own, played.took_other], -1)[5:].reshape(695, max_steps, 4)
     np.testing.assert_array_equal(np.hstack(counts).T, picks.sum(axis=1))
-    np.testing.assert_array_equal(sum(by_step), picks.sum(axis=0))
+    np.testing.assert_array_equal(sum(by_step), picks.sum(axis=0)[:6])
+    np.testing.assert_allclose(sum(discounted), 0.9 ** np.arange(max_steps) @ picks.sum(axis=0))
 
 
 def python(code):
@@ -56,6 +57,6 @@ def test_an_interrupt_stops_the_threads_in_the_middle_of_an_episode(monkeypatch)
     monkeypatch.setattr(table_play.threads, "pool", lambda: pool)
     monkeypatch.setattr(table_play.threads, "in_order", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        next(table_play.play_tables(*tables(rules), rules, range(16), 0))
+        next(table_play.play_tables(*tables(rules), rules, range(16), 0, 1.0, 0))
     pool.shutdown()
     assert len(calls) < 2**26 // 2**14 // 4
