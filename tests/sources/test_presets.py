@@ -132,6 +132,11 @@ def test_a_sample_fits_no_other_preset(name):
         ("default", {"spawn": "anywhere"}, "respawns"),
         ("default", {"tie": "random"}, "picks"),
         ("default", {"payoffs": [[1, 1, -2], [1, 1, -1]]}, "rewards"),
+        ("default", {"noise": 0.1}, "moves"),
+        ("mate", {"edges": "wrap"}, "moves"),
+        ("mate", {"next_owner": "other"}, "respawns"),
+        ("mate", {"spawn": "anywhere"}, "respawns"),
+        ("mixed_motive", {"pickup": "either"}, "boards"),  # nobody could stand on a coin
         ("lola", {"tie": "both"}, "rewards"),
         ("lola_dice", {"obs_layout": "hwc"}, "observations"),
         ("mfos", {"spawn": "free"}, "boards"),
