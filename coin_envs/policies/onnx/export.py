@@ -126,7 +126,10 @@ def _traced(policy: ObservationPolicy, rules: Rules) -> Any:
 def _reason(error: BaseException) -> str:
     """Return the first paragraph of the error's cause, and what follows if it ends in a colon."""
     paragraphs = re.split(r"(?<![:\s])\s*\n\s*\n", str(error.__cause__ or error).strip())
-    return " ".join(paragraphs[0].split())
+    reason = " ".join(paragraphs[0].split())
+    if "stride" in reason:
+        reason += ". If a recurrent layer gets slices of the memory, call .contiguous() on them"
+    return reason
 
 
 def _copy_on_cpu(torch: Any, module: Any) -> Any:
@@ -147,14 +150,16 @@ def _drop_notes(model: Any) -> None:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Silence the exporter, which warns of its own internals and prints graphs when it fails."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    loggers = [logging.getLogger(name) for name in ("torch.onnx", "torch.export")]
+    levels = {logger: logger.level for logger in loggers}
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
             yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _check_agreement(network: ObservationPolicy, written: OnnxPolicy, rules: Rules) -> None:

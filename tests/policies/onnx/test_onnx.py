@@ -399,3 +399,14 @@ def test_a_module_in_low_precision_is_exported_in_float32(tmp_path, monkeypatch)
     save_policy(module, "~/half.onnx")
     assert module[1].weight.dtype == torch.float16
     assert_same_play("~/half.onnx", module.float())
+
+
+def test_an_export_error_does_not_break_off(tmp_path):
+    class Refusing(torch.nn.Module):
+        def forward(self, obs):
+            if torch.compiler.is_exporting():
+                raise RuntimeError("two things differ:\n\n  the first,\n  the second\n\nA trace")
+            return obs.flatten(1)[:, :4] * 2
+
+    with pytest.raises(ValueError, match=r"two things differ: the first, the second$"):
+        export_onnx(Refusing(), tmp_path / "model.onnx")
