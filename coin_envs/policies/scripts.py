@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from coin_envs._support.checks import check_name
-from coin_envs.core.boards import board_count, boards_at, coin_count
+from coin_envs.core.boards import board_count, boards_at, coin_count, distance
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, unpack_picks
 from coin_envs.core.rules import DIRECTIONS, Rules
@@ -43,12 +43,8 @@ def _distances(rules: Rules, board: Board) -> list[np.ndarray]:
     """Return the distance after each action to the script's coin, and to the other's."""
     actions = np.arange(rules.num_actions, dtype=np.uint32)[:, None]
     ends = walk(np, params_of(rules), board.red, actions)
-
-    def distance(coin: np.ndarray) -> np.ndarray:
-        steps = sum(np.minimum(d, rules.grid_size - d) for d in _offsets(rules, ends, coin))
-        return np.where(coin == ABSENT, _FAR, steps)
-
-    return [distance(board.red_coin), distance(board.blue_coin)]
+    coins = (board.red_coin, board.blue_coin)
+    return [np.where(coin == ABSENT, _FAR, distance(rules, ends, coin)) for coin in coins]
 
 
 def _random(rules: Rules, board: Board) -> np.ndarray:
@@ -120,7 +116,8 @@ def is_script(name: Any) -> bool:
 
 def scripts_for(rules: Rules) -> list[str]:
     """Return the names of the scripts that can play under `rules`."""
-    fits_pola = rules.coins == 1 and {"up", "down", "left", "right"} <= set(rules.moves)
+    all_directions = {"up", "down", "left", "right"} <= set(rules.moves)
+    fits_pola = rules.coins == 1 and all_directions and rules.edges == "wrap"
     return [name for name in SCRIPTS if fits_pola or not name.startswith("pola_")]
 
 
@@ -135,7 +132,7 @@ class Script(BuiltPolicy):
     def check_game(self, rules: Rules) -> None:
         super().check_game(rules)
         if self.name not in scripts_for(self.rules or rules):
-            raise self.misfit("one coin and all four directions")
+            raise self.misfit("one coin and all four directions, on a board without walls")
 
     def initial_memory(self, n: int) -> Any:
         return None if self._anger is None else np.zeros(n, np.int64)
@@ -164,14 +161,15 @@ def _probabilities(functions: Sequence[CostFunction], rules: Rules, board: Board
 def _table(name: str, own: Rules, rules: Rules) -> Table | None:
     """Return the table of a script made for `own` in a game under `rules`, unless it is huge."""
     costs, anger = _DEFINITIONS[name]
-    side, relative = own.grid_size, False
+    side, relative, wraps = own.grid_size, False, own.edges == "wrap"
     if name == "random":
         index = np.arange(1)
-    elif board_count(own) <= MAX_BOARDS:  # the solver needs a row for each board
+    elif board_count(own) <= (MAX_BOARDS if wraps else _MAX_TABLE_ROWS):
+        # The solver needs a row for each board, and so do walls.
         index = np.arange(board_count(own))
-    elif coin_count(own) <= _MAX_TABLE_ROWS:
-        # Only the coins' places relative to the script matter, so list the boards on which it
-        # stands in the middle. The kernel shifts each board to match.
+    elif wraps and coin_count(own) <= _MAX_TABLE_ROWS:
+        # Without walls only the coins' places relative to the script matter, so list the boards on
+        # which it stands in the middle. The kernel shifts each board to match.
         index, relative = np.arange(coin_count(own)) * side**4 + side // 2 * (side + 1), True
     else:
         return None

@@ -17,10 +17,11 @@ from coin_envs.policies.protocol import PlayerView, Policy, check_shape, name_of
 from coin_envs.policies.views import LazyView, observe, own_board
 
 # The fields in which a game may differ from the one that a policy was made for. A difference in
-# any other, also in one that is added later, is refused.
+# any other, also in one that is added later, is refused. That includes `edges` and `pickup`: no
+# observation shows them, and they change what a move does and how a coin is taken.
 _MAY_DIFFER = frozenset(
-    {"max_steps", "moves", "start", "spawn", "tie", "payoffs", "shared_reward"}
-    | {"obs_view", "obs_layout", "obs_flat", "obs_dtype"}
+    {"max_steps", "moves", "noise", "start", "spawn", "next_owner", "tie", "payoffs"}
+    | {"shared_reward", "obs_view", "obs_layout", "obs_flat", "obs_dtype"}
 )
 _NAME_THE_SEAT = "name the seat that it was made for: as_policy(..., player='red')"
 
@@ -78,7 +79,7 @@ class BuiltPolicy(Policy):
             return
         for name in FIELDS:
             if name not in _MAY_DIFFER and getattr(own, name) != getattr(rules, name):
-                raise self.misfit(f"{name}={getattr(own, name)}, not {getattr(rules, name)}")
+                raise self.misfit(f"{name}={getattr(own, name)!r}, not {getattr(rules, name)!r}")
         if missing := [move for move in own.moves if move not in rules.moves]:
             raise self.misfit(f"a game with the move {missing[0]!r}, which this one lacks")
 

@@ -15,6 +15,9 @@ VERSIONS = [
     make_rules(grid_size=6, coins=2, moves=["up", "left", "stay"]),
     make_rules(grid_size=2, coins=2, moves=["right", "left"]),
     make_rules(grid_size=30, coins=2, max_steps=5),
+    make_rules("mate", max_steps=15, noise=0.2),
+    make_rules("mate", grid_size=6, max_steps=15),  # a table of all boards, too large to solve
+    make_rules("mixed_motive", grid_size=9, edges="walls"),  # no table at all
 ]
 
 
@@ -75,6 +78,6 @@ def test_scripts_equal_their_plain_description(rules):
 
 def test_there_are_eight_and_polas_need_polas_game():
     assert len(SCRIPTS) == 8
-    for rules in ("mfos", make_rules(moves=["up", "left"])):
+    for rules in ("mfos", make_rules(moves=["up", "left"]), "mate"):
         with pytest.raises(ValueError, match="one coin and all four directions"):
             rollout("pola_defect", "random", rules=rules)

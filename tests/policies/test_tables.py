@@ -78,3 +78,32 @@ def test_a_table_that_would_not_load_is_not_written(tmp_path):
     with pytest.raises(ValueError, match=r"cannot save.*no probabilities"):
         save_policy(table, tmp_path / "policy.npz")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("made_for", "played_in"),
+    [
+        ({}, {"noise": 0.3, "next_owner": "random"}),
+        ({"spawn": "elsewhere"}, {}),
+        ({"spawn": "anywhere"}, {"spawn": "elsewhere"}),
+        ({"rules": "mate", "noise": 0.1}, {"rules": "mate"}),
+        ({"rules": "mixed_motive"}, {"rules": "mixed_motive", "noise": 0.5}),
+    ],
+)
+def test_a_table_plays_as_its_policy_under_other_chances(made_for, played_in, tmp_path):
+    def choose(view, memory):
+        memory = memory ^ view.took_other[1]
+        return memory + view.coins[:, :, 0].sum(axis=0) + view.positions[0, :, 1], memory
+
+    save_policy(Custom(choose), tmp_path / "policy.npz", rules=make_rules(**made_for))
+    options = {"episodes": 200, "max_steps": 20, **played_in}
+    assert_same(*(rollout(p, p, **options) for p in (tmp_path / "policy.npz", Custom(choose))))
+
+
+@pytest.mark.parametrize(
+    ("made_for", "played_in"), [("free", "elsewhere"), ("elsewhere", "anywhere")]
+)
+def test_a_table_lacks_the_boards_with_more_players_on_a_coin(made_for, played_in):
+    table = TablePolicy.from_policy("grim", rules=make_rules(spawn=made_for))
+    with pytest.raises(ValueError, match=f"lacks boards of spawn='{played_in}'"):
+        rollout(table, "random", spawn=played_in)

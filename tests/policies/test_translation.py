@@ -81,6 +81,8 @@ def test_the_last_action_is_matched_by_name():
     [
         ({"grid_size": 4}, "grid_size=4, not 3"),
         ({"coins": 2}, "coins=2, not 1"),
+        ({"edges": "walls"}, "edges='walls', not 'wrap'"),
+        ({"pickup": "both"}, "pickup='both', not 'either'"),
         ({"moves": ["up", "stay"]}, "the move 'stay'"),
     ],
 )
