@@ -1,10 +1,11 @@
 """`rollout`: whole episodes between two policies."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,12 +16,18 @@ from coin_envs.core.picks import reward_table, unpack_actions, unpack_picks
 from coin_envs.core.presets import describe, make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed
-from coin_envs.core.transition import Board
+from coin_envs.core.transition import Board, Picks
 from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.policies.loading import as_pair
-from coin_envs.policies.protocol import Policy
+from coin_envs.policies.protocol import Policy, name_of
 from coin_envs.policies.seat import Seat
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Names = Sequence[str] | None
+Steps = Iterable[int] | None
 
 _STEP_BYTES = 64  # what a step takes beside its observations, in `Episodes` and `Trace` together
 
@@ -54,16 +61,81 @@ class Episodes:
         count, steps = np.shape(self.actions)[:2]
         return f"<Episodes: {count:,} x {steps:,} steps under {describe(self.rules)}>"
 
-    def save_gif(self, path: FilePath, *, episode: int = 0) -> None:
-        """Draw one of the episodes as an animated GIF, with the running score."""
-        from coin_envs.render.gif import save_gif
+    def save_gif(self, path: FilePath, *, episode: int = 0, names: Names = None) -> None:
+        """Draw one episode as an animated GIF, with each move, each theft and the score.
+
+        Args:
+            path: The file to write. Its name ends in `.gif`.
+            episode: Which episode. A negative index counts from the last.
+            names: What to call red and blue. By default, the names of the policies in `rollout`.
+
+        Raises:
+            ValueError: The name ends otherwise, or the episode is too long to animate.
+        """
+        from coin_envs.render.animation import check_gif, save_gif
+
+        check_gif(path, self.rules)
+        save_gif(path, self._frames(episode, names))
+
+    def save_filmstrip(
+        self, path: FilePath, *, episode: int = 0, names: Names = None, steps: Steps = None
+    ) -> None:
+        """Write the figure that `plot` draws.
+
+        Args:
+            path: The file to write. Its suffix decides the format: `.png`, `.pdf`, `.svg`, `.jpg`.
+            episode: Which episode. A negative index counts from the last.
+            names: What to call red and blue. By default, the names of the policies in `rollout`.
+            steps: The steps to draw, at most 70, where 0 is the first board. By default 0 to 20.
+
+        Raises:
+            ValueError: The suffix is another one, or a step is not in the episode.
+        """
+        from coin_envs.render.filmstrip import save_filmstrip
+
+        save_filmstrip(path, self._frames(episode, names), steps)
+
+    def plot(self, *, episode: int = 0, names: Names = None, steps: Steps = None) -> "Figure":
+        """Draw one episode as a filmstrip, with a small board for each step.
+
+        Args:
+            episode: Which episode. A negative index counts from the last.
+            names: What to call red and blue. By default, the names of the policies in `rollout`.
+            steps: The steps to draw, at most 70, where 0 is the first board. By default 0 to 20.
+
+        Returns:
+            A matplotlib figure.
+        """
+        from coin_envs.render.filmstrip import filmstrip
+
+        return filmstrip(self._frames(episode, names), steps)
+
+    def to_text(self, *, episode: int = 0, names: Names = None) -> str:
+        """Return one episode as text: the board after each step, and what happened in it.
+
+        Args:
+            episode: Which episode. A negative index counts from the last.
+            names: What to call red and blue. By default, the names of the policies in `rollout`.
+        """
+        from coin_envs.render.text import frame_text
+
+        return "\n\n".join(map(frame_text, self._frames(episode, names)))
+
+    def _frames(self, episode: int, names: Names) -> Any:
+        from coin_envs.render.frames import episode_frames
 
         index = check_int("episode", episode, -len(self), len(self) - 1)
-        boards = read_boards(
-            self.rules, self.obs[index, None, :, 0], self.actions[index, None, :, 0]
-        )
-        frames = [Board._make(cells) for cells in np.array(boards)[:, 0].T]
-        save_gif(path, self.rules, frames, self.rewards[index])
+        actions, own, other = self.actions[index], self.took_own[index], self.took_other[index]
+        picks = Picks._make(took[None, :, player] for player in (0, 1) for took in (own, other))
+        cells = read_boards(self.rules, self.obs[index, None, :, 0], actions[None, :, 0], picks)
+        boards = [Board._make(each) for each in np.array(cells)[:, 0].T]
+        names = _PLAYER_NAMES.get(self) if names is None else names
+        return episode_frames(self.rules, boards, actions, own, other, names)
+
+
+# Who played the episodes that `rollout` returned. This is no field of `Episodes`, because programs
+# that loop over its fields expect the rules and arrays.
+_PLAYER_NAMES: WeakKeyDictionary[Episodes, Sequence[str]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +191,10 @@ def rollout(
     rules, count = make_rules(rules, **fields), check_int("episodes", episodes, 1, MAX_STREAMS)
     advice = "use analysis.evaluate for averages, or datasets.record to keep them on disk"
     check_bytes(f"{count:,} episodes", count * episode_bytes(rules, rules.max_steps), advice)
-    return trace(*as_pair(red, blue, rules), rules, check_seed(seed), range(count)).episodes()
+    pair = as_pair(red, blue, rules)
+    played = trace(*pair, rules, check_seed(seed), range(count)).episodes()
+    _PLAYER_NAMES[played] = [name_of(policy) for policy in pair]
+    return played
 
 
 def trace(red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range) -> Trace:

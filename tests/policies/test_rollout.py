@@ -101,3 +101,11 @@ def test_rule_fields_and_the_repr():
     assert repr(played) == "<Episodes: 1,200 x 16 steps under loqa with max_steps=16>"
     with pytest.raises(ValueError, match="did you mean 'max_steps'"):
         rollout("tft", "defect", max_step=16)
+
+
+def test_an_episode_is_shown_with_the_players_names():
+    played = rollout("tft", "defect", episodes=2, max_steps=3)
+    assert "tit_for_tat" in played.to_text() and "defect" in played.to_text(episode=-1)
+    assert "ours" in played.to_text(names=("ours", "theirs"))
+    with pytest.raises(ValueError, match="episode must be from -2 to 1"):
+        played.to_text(episode=2)
