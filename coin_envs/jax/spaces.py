@@ -1,7 +1,8 @@
-"""Spaces for the JaxMARL adapter."""
+"""The spaces of the JaxMARL adapter: JaxMARL's own if it is installed, and these if not."""
 
-import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from typing import Any
 
 from coin_envs._support.extras import require
@@ -40,6 +41,11 @@ class Box:
         return ((x >= self.low) & (x <= self.high)).all()
 
 
-def space_classes() -> Any:
-    """These classes, or JaxMARL's in a program that uses it: its wrappers test for its own."""
-    return sys.modules.get("jaxmarl.environments.spaces", sys.modules[__name__])
+def space_classes() -> tuple[Any, Any]:
+    """Return the classes `Box` and `Discrete`. JaxMARL's wrappers accept only JaxMARL's own."""
+    try:
+        with redirect_stdout(StringIO()):  # it prints while it is imported
+            from jaxmarl.environments import spaces
+    except ImportError:
+        return Box, Discrete
+    return spaces.Box, spaces.Discrete
