@@ -20,7 +20,7 @@ Opponent = Annotated[
     typer.Option(metavar="POLICY", help=f"{options.POLICY_HELP} Without one, both players learn."),
 ]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
-ALGORITHM_NAMES = "ppo, exact_adalign, exact_naive, exact_lola"
+ALGORITHM_NAMES = "ppo, adalign, loqa, exact_adalign, exact_naive, exact_lola"
 PARAM_NAMES = (
     "network (mlp, gru), hidden, num_envs, horizon, epochs, minibatch, lr, discount, gae_lambda, "
     "entropy, clip"

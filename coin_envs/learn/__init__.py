@@ -1,6 +1,9 @@
-"""Learn agents, from exact expectations or from sampled play."""
+"""Learn agents, from exact expectations or from sampled play, and see how exploitable they are."""
 
+from coin_envs.learn.exploitation import Exploitation
+from coin_envs.learn.exploiting import exploit
 from coin_envs.learn.result import TrainResult
+from coin_envs.learn.sampled.trajectory import Trajectory
 from coin_envs.learn.training import train
 
-__all__ = ["TrainResult", "train"]
+__all__ = ["Exploitation", "TrainResult", "Trajectory", "exploit", "train"]

@@ -7,9 +7,14 @@ from typing import Any
 from coin_envs._support.checks import unknown_name
 from coin_envs.core.presets import SETTINGS as SETTINGS_OF_RULES
 from coin_envs.learn.exact import settings as exact
-from coin_envs.learn.sampled.settings import Settings
+from coin_envs.learn.sampled.settings import Settings, ShapingSettings
 
-ALGORITHMS: dict[str, Any] = {"ppo": Settings, **exact.ALGORITHMS}
+ALGORITHMS: dict[str, Any] = {
+    "ppo": Settings,
+    "adalign": ShapingSettings,
+    "loqa": ShapingSettings,
+    **exact.ALGORITHMS,
+}
 _USUAL_NAMES = {"learning_rate": "lr", "gamma": "discount", "lambda": "gae_lambda"}
 
 

@@ -1,4 +1,4 @@
-"""The learner's networks. Each plays as a module for `as_policy`, and unrolls for training."""
+"""PPO's networks. `forward` plays one step as a policy, and `unroll` runs T steps for training."""
 
 import math
 
@@ -10,7 +10,7 @@ from coin_envs.learn.sampled.settings import Settings
 
 
 class FeedForward(nn.Module):
-    """Two ReLU layers under one head, which gives the logits and, last, the value."""
+    """Two ReLU layers, then one linear layer whose outputs are the logits and, last, the value."""
 
     memory_size = 0
 
@@ -32,7 +32,7 @@ class FeedForward(nn.Module):
 
 
 class Recurrent(nn.Module):
-    """A ReLU layer and a GRU under the same kind of head."""
+    """A ReLU layer and a GRU, then one linear layer for the logits and the value."""
 
     def __init__(self, inputs: int, hidden: int, actions: int) -> None:
         super().__init__()

@@ -1,14 +1,19 @@
-"""One player's PPO: act through a stretch of play, then learn from it."""
+"""PPO (Schulman et al., 2017), with each learner out for its own reward.
+
+With the advantages A, scaled to mean 0 and deviation 1, and the ratio r = pi(a) / pi_old(a), the
+loss of a minibatch is the mean of
+
+    -min(r A, clamp(r, 1 - clip, 1 + clip) A) + (V - return)^2 / 2 - entropy * H(pi)
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from coin_envs.analysis.advantages import advantages
-from coin_envs.core.rules import Rules
-from coin_envs.learn.sampled.networks import new_network
+from coin_envs.learn.sampled.arena import Segment, draw_actions
 from coin_envs.learn.sampled.settings import Settings
 
 _VALUE_WEIGHT = 0.5
@@ -26,33 +31,33 @@ class Samples(NamedTuple):
 
 
 class Learner:
-    """A network with its optimizer, and what it has seen since it last learned."""
+    """One player's network with its optimizer, and what it has seen since it last learned.
 
-    def __init__(self, rules: Rules, settings: Settings, generator: torch.Generator) -> None:
-        self.settings, self.generator = settings, generator
-        self.network = new_network(rules, settings, generator)
+    The network has `memory_size` and `unroll`, as those in `networks.py` do.
+    """
+
+    def __init__(self, network: Any, settings: Settings, generator: torch.Generator) -> None:
+        self.network, self.settings, self.generator = network, settings, generator
         self.optimizer = torch.optim.Adam(self.network.parameters(), settings.lr, fused=True)
         self._seen: list[tuple[Tensor, ...]] = []
-        self.forget()
+        self.start_episode()
 
-    def forget(self) -> None:
-        """Start an episode."""
+    def start_episode(self) -> None:
+        """Clear the network's memory."""
         shape = (self.settings.num_envs, self.network.memory_size)
-        self._memory = self._first_memory = self.network.head.bias.new_zeros(shape)
+        self._memory = self._first_memory = next(self.network.parameters()).new_zeros(shape)
 
     @torch.no_grad()
     def act(self, obs: Tensor) -> Tensor:
         """Draw actions, int64 (n,), for observations float32 (n, inputs)."""
         logits, values, self._memory = self.network.unroll(obs[None], self._memory)
         log_probs = logits[0].log_softmax(-1)
-        # The largest of log-probability plus Gumbel noise is an exact sample.
-        noise = -torch.empty_like(log_probs).exponential_(generator=self.generator).log()
-        actions = (log_probs + noise).argmax(-1)
+        actions = draw_actions(log_probs, self.generator)
         self._seen.append((obs, actions, _taken(log_probs, actions), values[0]))
         return actions
 
     def learn(self, rewards: Tensor, last_obs: Tensor, lr: float) -> dict[str, float]:
-        """Learn from the T steps since the last call: their rewards (T, n), and where they led."""
+        """Learn from the last T steps, given their rewards (T, n) and the observation after."""
         samples = self._samples(rewards, last_obs)
         self.optimizer.param_groups[0]["lr"] = lr
         figures = [
@@ -67,8 +72,8 @@ class Learner:
     @torch.no_grad()
     def _samples(self, rewards: Tensor, last_obs: Tensor) -> Samples:
         obs, actions, log_probs, values = map(torch.stack, zip(*self._seen, strict=True))
-        # A game is cut off, never over, and no observation shows the clock. So the last board is
-        # worth its value, also at an episode's end: counting 0 would give equal boards two targets.
+        # An episode is truncated, and no observation shows the clock. So the last board is worth
+        # its value, also at an episode's end: counting 0 would give equal boards two targets.
         _, last_value, _ = self.network.unroll(last_obs[None], self._memory)
         gains = advantages(
             rewards,
@@ -105,6 +110,33 @@ class Learner:
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), _GRADIENT_LIMIT)
         self.optimizer.step()
         return torch.stack([entropy, value_loss]).detach()
+
+
+class IndependentLearners:
+    """A PPO `Learner` for each seat that learns, as `loop.Learners` describes them."""
+
+    scored_games = slice(None)
+
+    def __init__(self, learners: dict[int, Learner]) -> None:
+        self._learners = learners
+        self.networks: list[nn.Module] = [learner.network for learner in learners.values()]
+
+    def start_episode(self) -> None:
+        for learner in self._learners.values():
+            learner.start_episode()
+
+    def act(self, obs: Tensor) -> Tensor:
+        return torch.stack([learner.act(obs[seat]) for seat, learner in self._learners.items()])
+
+    def learn(self, segment: Segment, progress: float) -> list[dict[str, float]]:
+        return [
+            learner.learn(
+                segment.rewards[:, seat],
+                segment.last_obs[seat],
+                learner.settings.lr * (1 - progress),
+            )
+            for seat, learner in self._learners.items()
+        ]
 
 
 def _taken(log_probs: Tensor, actions: Tensor) -> Tensor:

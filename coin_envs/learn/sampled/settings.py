@@ -1,19 +1,21 @@
-"""The learner's settings, checked."""
+"""The settings of the sampled learners, checked. This file needs no torch."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from typing import ClassVar
 
-from coin_envs._support.checks import check_int, check_name, check_number, unknown_name
-from coin_envs.core.presets import SETTINGS as SETTINGS_OF_RULES
+from coin_envs._support.checks import check_int, check_name, check_number
 
+GROUPS = 8  # self-play cuts its games into this many equal groups
 NETWORKS = ("mlp", "gru")
-_USUAL_NAMES = {"learning_rate": "lr", "gamma": "discount", "lambda": "gae_lambda"}
+# PPO's defaults against an opponent with memory, whose answer to a theft comes many steps later.
+FAR_SIGHTED = {"discount": 0.96, "gae_lambda": 0.9}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """What `train` takes as keywords; its docstring says what each means."""
+    """PPO's settings. docs/learning.md explains each."""
+
+    default_steps: ClassVar[int] = 2_000_000
 
     network: str = "mlp"
     hidden: int = 64
@@ -41,18 +43,41 @@ class Settings:
         )
 
 
-NAMES = tuple(field.name for field in dataclasses.fields(Settings))
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ShapingSettings:
+    """The settings of `adalign`, `loqa` and a user's own update. docs/learning.md explains each."""
 
+    default_steps: ClassVar[int] = 5_000_000
 
-def make_settings(given: Mapping[str, Any]) -> Settings:
-    """The defaults, with those changes."""
-    for name in given:
-        if name in SETTINGS_OF_RULES:
-            raise ValueError(
-                f"{name} is part of the rules: use rules=make_rules({name}=...), or --set"
-            )
-        if name in _USUAL_NAMES:
-            raise ValueError(f"unknown setting {name!r}; did you mean {_USUAL_NAMES[name]!r}?")
-        if name not in NAMES:
-            raise unknown_name("setting", name, NAMES)
-    return Settings(**given)
+    hidden: int = 64
+    state_size: int = 16
+    num_envs: int = 128
+    horizon: int = 64
+    snapshot_every: int = 10
+    lr: float = 1e-2
+    discount: float = 0.9
+    gae_lambda: float = 0.3
+    entropy: float = 0.025
+    beta: float = 2.0
+    trace_decay: float = 1.0
+
+    def __post_init__(self) -> None:
+        counts, shares = (
+            ("horizon", "snapshot_every"),
+            ("lr", "discount", "gae_lambda", "trace_decay"),
+        )
+        vars(self).update(
+            {name: check_int(name, getattr(self, name), 1) for name in counts},
+            **{name: check_number(name, getattr(self, name), 1) for name in shares},
+            hidden=check_int("hidden", self.hidden, 1, 4096),
+            state_size=check_int("state_size", self.state_size, 1, 4096),
+            num_envs=check_int("num_envs", self.num_envs, GROUPS),
+            entropy=check_number("entropy", self.entropy),
+            beta=check_number("beta", self.beta),
+        )
+        if self.num_envs % GROUPS:
+            raise ValueError(f"num_envs must be a multiple of {GROUPS}, got {self.num_envs}")
+
+    def entropy_at(self, progress: float) -> float:
+        """The weight of the entropy bonus, which falls linearly to a fifth over the run."""
+        return self.entropy * (1 - 0.8 * progress)

@@ -1,4 +1,4 @@
-"""The baseline learner."""
+"""PPO, and the loop that it shares with the other sampled learners."""
 
 import csv
 import pickle
@@ -32,6 +32,26 @@ def test_red_learns_to_exploit_a_cooperator(device):
     best = best_response("cooperate").reward_per_step
     assert result.history[0]["red_reward_per_step"] < 0.25 * best
     assert evaluate(result.red, result.blue, method="exact").reward_per_step[0] > 0.9 * best
+
+
+@pytest.mark.slow
+def test_red_learns_to_leave_the_coins_of_an_opponent_that_retaliates():
+    result = train(opponent="tit_for_tat", steps=1_000_000, progress=False)
+    assert evaluate(result.red, result.blue).reward_per_step[0] > 0.335
+
+
+def test_the_defaults_are_far_sighted_only_against_an_opponent_with_memory():
+    def sight(**options):
+        settings = brief(steps=1, **options).settings
+        return settings["discount"], settings["gae_lambda"]
+
+    def stubborn(obs):
+        return np.zeros(len(obs), int)
+
+    assert sight() == sight(opponent="defect") == (0.8, 0.5)
+    assert sight(opponent=as_policy(stubborn, output="actions")) == (0.8, 0.5)
+    assert sight(opponent="grim") == sight(opponent=brief(network="gru").blue) == (0.96, 0.9)
+    assert sight(opponent="grim", discount=0.8) == (0.8, 0.9)
 
 
 @pytest.mark.parametrize("network", ["mlp", "gru"])
@@ -79,7 +99,7 @@ def test_an_episodes_end_is_valued_by_its_last_board_not_the_next_episodes_first
     np.testing.assert_array_equal(torch.stack([red_last, blue_last]), step.obs.reshape(2, 8, -1))
 
 
-def test_a_gru_replays_each_stretch_from_the_memory_that_it_acted_on(monkeypatch):
+def test_a_gru_replays_each_segment_from_the_memory_that_it_acted_on(monkeypatch):
     blank, descend = [], Learner._descend
 
     def watched(self, batch, memory):
@@ -95,11 +115,14 @@ def test_a_gru_replays_each_stretch_from_the_memory_that_it_acted_on(monkeypatch
     assert blank == [True, False, False] * 2
 
 
-def test_an_opponent_plays_as_it_does_in_a_rollout():
-    expected = rollout("defect", "tit_for_tat", episodes=16, rules="mfos", seed=4)
-    arena = Arena(CoinGameBatch(16, rules="mfos"), as_policy("tit_for_tat"), 4)
+@pytest.mark.parametrize("seat", [0, 1])
+def test_an_opponent_plays_as_it_does_in_a_rollout(seat):
+    pair = ("defect", "tit_for_tat")
+    expected = rollout(*pair, episodes=16, rules="mfos", seed=4)
+    arena = Arena(CoinGameBatch(16, rules="mfos"), as_policy(pair[seat]), 4, seat)
     arena.reset()
-    rewards = [arena.step([each])[0] for each in torch.tensor(expected.actions[:, :, 0]).T]
+    actions = torch.tensor(expected.actions[:, :, 1 - seat]).T
+    rewards = [arena.step(each[None])[0] for each in actions]
     np.testing.assert_array_equal(torch.stack(rewards).permute(2, 0, 1), expected.rewards)
 
 

@@ -1,0 +1,192 @@
+"""The shaping learners: their updates against the equations, and the self-play around them."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import pytest
+
+from coin_envs import CoinGameBatch, make_rules
+from coin_envs.analysis import evaluate, league
+from coin_envs.learn import Trajectory, train
+from coin_envs.policies import save_policy
+
+torch = pytest.importorskip("torch")
+
+from coin_envs.learn.sampled import self_play  # noqa: E402
+from coin_envs.learn.sampled.adalign import adalign  # noqa: E402
+from coin_envs.learn.sampled.loqa import loqa  # noqa: E402
+from coin_envs.learn.sampled.settings import ShapingSettings  # noqa: E402
+
+
+def brief(rules="default", **options):
+    defaults = {"algorithm": "adalign", "steps": 320, "num_envs": 8, "progress": False}
+    return train(rules, **defaults | options)
+
+
+@pytest.mark.parametrize("update", [adalign, loqa])
+def test_the_weight_on_each_log_probability_follows_the_equations(update):
+    rng, length, g, k, beta = np.random.default_rng(0), 6, 0.9, 0.8, 1.5
+    r, v, q = (rng.normal(size=shape) for shape in ((length, 2), (length + 1, 2), (length, 4)))
+    actions = rng.integers(4, size=(length, 2))
+    a1, a2 = (r + g * v[1:] - v[:-1]).T
+    c = np.ones(length)
+    for t in range(length if update is loqa else 0):
+        row, b = q[t].copy(), actions[t, 1]
+        row[b] = sum(g**i * x for i, x in enumerate([*r[t:, 1], v[-1, 1]]))
+        c[t] = 1 - np.exp(row[b]) / np.exp(row).sum()
+    expected = [
+        a1[t] + beta * g * a2[t] * sum((g * k) ** (t - 1 - i) * c[i] * a1[i] for i in range(t))
+        for t in range(length)
+    ]
+
+    arrays = {"actions": actions, "rewards": r, "values": v, "other_action_values": q}
+    log_probs = torch.zeros(length, 1, 4, dtype=torch.float64, requires_grad=True)
+    tensors = {name: torch.tensor(array)[:, None] for name, array in arrays.items()}
+    settings = ShapingSettings(discount=g, gae_lambda=0, trace_decay=k, beta=beta, entropy=0)
+    update(Trajectory(**tensors, log_probs=log_probs, progress=0), settings).backward()
+    weights = -length * log_probs.grad[:, 0].numpy()
+    np.testing.assert_allclose(weights, np.eye(4)[actions[:, 0]] * np.c_[expected], atol=1e-12)
+
+
+@pytest.mark.slow
+def test_shaping_soon_beats_selfish_learning_with_itself_and_resists_a_defector():
+    result = train("loqa", algorithm="adalign", steps=800_000, progress=False)
+    alone, attacked = (
+        evaluate(result.red, other, rules="loqa", episodes=500).reward_per_step[0]
+        for other in (result.blue, "defect")
+    )
+    assert alone > 0.1  # selfish learners earn 0
+    assert attacked > -0.1  # `cooperate` earns -0.27
+
+
+@pytest.mark.parametrize("rules", ["default", "asymmetric"])
+def test_an_update_sees_the_probabilities_that_its_agent_acted_on(rules, monkeypatch):
+    """So no row of a past self is learned from, and memory is kept within an episode."""
+    acted, draw, checked = [], self_play.draw_actions, []
+
+    def watched(logits, generator):
+        acted.append(logits.reshape(2, 8, 4).log_softmax(-1))
+        return draw(logits, generator)
+
+    def update(play, settings):
+        segment = torch.stack(acted[-len(play.actions) :])
+        red, blue = segment[:, 0, [0, 1, 2, 3, 6, 7]], segment[:, 1, :6]
+        expected = (
+            torch.cat([red, blue], 1) if rules == "default" else (red, blue)[len(checked) % 2]
+        )
+        torch.testing.assert_close(play.log_probs.detach(), expected)
+        checked.append(play.progress)
+        return adalign(play, settings)
+
+    monkeypatch.setattr(self_play, "draw_actions", watched)
+    brief(rules, algorithm=update, horizon=10, lr=0.05, snapshot_every=2)
+    assert sorted(set(checked)) == [0, 0.25, 0.5, 0.75]
+
+
+def test_past_selves_play_as_they_were(monkeypatch):
+    acted, draw = [], self_play.draw_actions
+
+    def watched(logits, generator):
+        acted.append(logits.reshape(2, 8, 4).softmax(-1)[..., 0])
+        return draw(logits, generator)
+
+    def always_right(play, settings):
+        return -play.log_probs[..., 0].mean()
+
+    monkeypatch.setattr(self_play, "draw_actions", watched)
+    result = brief(algorithm=always_right, lr=0.1, snapshot_every=100, steps=640)
+    is_past = np.array([[0, 0, 0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1, 1]], bool)
+    assert (acted[-1][is_past] < 0.4).all() and (acted[-1][~is_past] > 0.9).all()
+    assert (result.algorithm, result.red.name) == ("always_right", "always_right_red")
+
+
+def test_each_row_has_its_own_actions_and_rewards_first():
+    seen = []
+
+    def update(play, settings):
+        seen.append(play)
+        return adalign(play, settings)
+
+    brief(make_rules(payoffs=[[4, 4, 0], [1, 1, 0]]), algorithm=update, steps=1)
+    red, blue = seen
+    assert red.rewards.amax((0, 1)).tolist() == [1, 0.25]
+    assert torch.equal(red.rewards[:, :4], blue.rewards[:, :4].flip(-1))
+    assert torch.equal(red.actions[:, :4], blue.actions[:, :4].flip(-1))
+
+
+@pytest.mark.parametrize(
+    ("rules", "alike"),
+    [("pola", True), ("mate", True), ("pax", True), ("lola", False), ("asymmetric", False)],
+)
+def test_one_agent_plays_both_seats_only_where_they_are_alike(rules, alike):
+    rules = make_rules(rules, max_steps=10)
+    result = pickle.loads(pickle.dumps(brief(rules, algorithm="loqa")))
+    first, second = (
+        evaluate(each, "defect", rules=rules, episodes=200).reward_per_step
+        for each in (result.red, result.blue)
+    )
+    assert np.array_equal(first, second) == alike
+
+
+def test_the_policy_plays_as_the_network_did_in_training():
+    seen = []
+
+    def update(play, settings):
+        seen.append(play)
+        return adalign(play, settings)
+
+    result = brief("pola", algorithm=update, steps=1, lr=0, seed=3)
+    games = CoinGameBatch(8, rules="pola")
+    obs, network = games.reset(seed=3), result.blue.source
+    memory = torch.zeros(4, network.memory_size)
+    for actions, log_probs in zip(seen[0].actions, seen[0].log_probs, strict=True):
+        logits, memory = network(torch.tensor(obs[1, :4]), memory)
+        torch.testing.assert_close(logits.log_softmax(-1), log_probs[6:10])
+        obs = games.step(actions[:4].repeat(2, 1).T).obs
+
+
+def test_the_largest_board_trains_and_plays():
+    rules = make_rules(grid_size=64, coins=2, edges="walls", noise=0.1, max_steps=4)
+    result = brief(rules, steps=1)
+    assert evaluate(result.red, result.blue, rules=rules, episodes=4).episodes == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rules", ["pola", "pax"])
+def test_a_result_exports_to_onnx_and_joins_a_league(rules, tmp_path):
+    pytest.importorskip("onnxscript")
+    result = brief(rules, lr=0.05, steps=1600)
+    save_policy(result.blue, tmp_path / "blue.onnx")
+    players = {"torch": result.blue, "onnx": tmp_path / "blue.onnx", "defect": "defect"}
+    table = league(players, rules=rules, episodes=100)
+    ours, exported = (table[name, "defect"].reward_per_step for name in ("torch", "onnx"))
+    np.testing.assert_allclose(exported, ours, atol=0.005)
+
+
+def test_a_seed_fixes_the_run_and_the_scale_of_the_payoffs_does_not_matter():
+    state = torch.get_rng_state()
+    first, again, other = brief(seed=5), brief(seed=5), brief(seed=6)
+    scaled = brief(make_rules(payoffs=[[8, 8, -16]] * 2), seed=5)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert first.history == again.history != other.history
+    assert first.history[-1]["red_entropy"] == scaled.history[-1]["red_entropy"]
+    assert first.settings == dataclasses.asdict(ShapingSettings(num_envs=8))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"clip": 0.1}, ValueError, "clip is a setting of ppo"),
+        ({"num_envs": 100}, ValueError, "multiple of 8"),
+        ({"num_envs": 8 * 10**7}, ValueError, "limit is 32 GiB"),
+        ({"beta": -1}, ValueError, "beta must be"),
+        ({"opponent": "defect"}, ValueError, "takes no opponent"),
+        ({"algorithm": lambda play, settings: None}, TypeError, "scalar tensor"),
+        ({"algorithm": lambda play, settings: play.entropy() / 0}, ValueError, "diverged"),
+        ({"algorithm": lambda play, _: play.entropy() / 0, "steps": 1}, ValueError, "diverged"),
+    ],
+)
+def test_mistakes_are_named(options, error, message):
+    with pytest.raises(error, match=message):
+        brief(**options)
