@@ -19,6 +19,7 @@ from coin_envs.core.state import GameState
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.streams import seed_words, stream_key
 from coin_envs.core.transition import rewards
+from coin_envs.jax.seat import Seat
 
 if TYPE_CHECKING:
     import jax
@@ -72,6 +73,21 @@ class CoinGame:
         """The observations: (2, N, *obs_shape)."""
         self._check(state)
         return _observe(self.rules, state)
+
+    def seat(self, policy: Any, *, player: str | int = "blue") -> Seat:
+        """Return a script, or any other solvable policy, as a player that runs inside `jit`.
+
+        Args:
+            policy: Anything that `as_policy` makes a solvable policy of.
+            player: Its seat, "red" or "blue".
+
+        Returns:
+            A `Seat`, with `reset(state)`, `act(state, memory)` and `update(memory, step)`.
+
+        Raises:
+            ValueError: The policy does not fit the rules, or cannot be put in a table.
+        """
+        return Seat(self.rules, policy, player)
 
     def _check(self, state: GameState) -> None:
         if not isinstance(state, GameState):
