@@ -1,4 +1,4 @@
-"""The four `MultiAgentEnv` classes that RLlib once shipped as examples."""
+"""The four Coin Game environments that RLlib used to ship, as `MultiAgentEnv` classes."""
 
 import secrets
 from collections.abc import Mapping
@@ -25,19 +25,23 @@ from coin_envs.rllib.settings import Settings, read_config
 
 @dataclass(frozen=True, eq=False)
 class SavedGames:
-    """What `_save_env` returns: a copy of the boards, clocks, chance and pick counts."""
+    """What `_save_env` returns: the boards, step counts, random state and pick counts."""
 
     rules: Rules
     words: np.ndarray
 
 
 class CoinGame(MultiAgentEnv):
-    """One game between two agents.
+    """One game between two agents, as an RLlib `MultiAgentEnv`.
 
     Args:
-        config: A dict or an `EnvContext`, which is not changed. Its keys are `rules`, what
-            `make_rules` takes, `players_ids`, `seed`, `same_obs_for_each_player` and
-            `output_additional_info` (or `get_additional_info`).
+        config: A dict or an `EnvContext`, which is not changed. All its keys are optional: `rules`
+            (a preset's name, a `Rules` or its dict), any field that `make_rules` takes,
+            `players_ids` (red's id and blue's), `seed`, `same_obs_for_each_player`, and
+            `output_additional_info` or `get_additional_info`.
+
+    Raises:
+        ValueError: If a key is unknown, a value is invalid, or two keys contradict each other.
     """
 
     _asymmetric = False
@@ -53,7 +57,7 @@ class CoinGame(MultiAgentEnv):
         sees, does = map(self._for_each_player, (spaces.observation_space, spaces.action_space))
         self.observation_spaces, self.observation_space = sees, Dict(sees)
         self.action_spaces, self.action_space = does, Dict(does)
-        # RLlib writes on an environment's metadata, so it cannot belong to the class.
+        # RLlib changes an environment's metadata, so each instance needs its own.
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": FPS}
         self.render_mode = "rgb_array"
 
@@ -78,17 +82,34 @@ class CoinGame(MultiAgentEnv):
         return self._tracked.t.item(0)
 
     def seed(self, seed: int | None = None) -> list[int]:
-        """Give the game new chance, from `seed` or else from entropy, and keep its board."""
+        """Reseed the random generator, and keep the board.
+
+        Args:
+            seed: An integer from 0 to 2**64 - 1, or `None` for one from the operating system.
+
+        Returns:
+            A list that holds the seed that was used.
+        """
         seed = secrets.randbits(64) if seed is None else check_seed(seed)
         tracked, self._first_seed = self._tracked, seed
-        # No real episode has this number, so even the game's own seed does not give away its
-        # future; and the next reset counts on to episode 0, as `reset(seed=seed)` would.
+        # No real episode has this number, so even the original seed gives new random numbers.
+        # The next reset then starts episode 0, as `reset(seed=seed)` would.
         words = seed_words(self._own(seed), tracked.count)
         tracked.seed(words, tracked.everyone, BEFORE_FIRST_EPISODE)
         return [seed]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
-        """Start an episode. Observations are `rules.obs_shape`, after the batch axis if any."""
+        """Start an episode.
+
+        Args:
+            seed: Reseeds the game. With `None`, the first reset uses the config's seed, and later
+                ones go on to the next episode.
+            options: Ignored.
+
+        Returns:
+            Observations and empty infos, each a dict by agent. An observation has
+            `rules.obs_shape`, after the batch axis if there is one.
+        """
         if seed is None and not self._tracked.started:
             seed = self._first_seed
         obs = self._tracked.restart(None if seed is None else self._own(check_seed(seed)))
@@ -96,7 +117,20 @@ class CoinGame(MultiAgentEnv):
         return self._by_player(obs), self._by_player([{}, {}])
 
     def step(self, action_dict: Mapping[Any, Any]) -> tuple[dict, Any, Any, Any, dict]:
-        """Play one step. If this raises, no game has moved."""
+        """Play one step. If this raises, no game has moved.
+
+        Args:
+            action_dict: Each agent's action, an index into `rules.moves`. With a batch axis, an
+                integer array (N,).
+
+        Returns:
+            Observations, rewards, terminated, truncated and infos, each a dict by agent. The two
+            dicts of flags also have the key "__all__". Episodes are truncated, never terminated.
+
+        Raises:
+            ValueError: If an action is missing or out of range.
+            RuntimeError: If the episode has not started, or has ended.
+        """
         self._tracked.check_running()
         check_agents(action_dict, self._settings.players)
         play = self._play_batch if self._settings.batch_axis else self._play_one
@@ -110,7 +144,7 @@ class CoinGame(MultiAgentEnv):
         return self._by_player(obs), self._by_player(rewards), *flags, self._by_player(infos)
 
     def render(self) -> Any:
-        """A uint8 (size, size, 3) picture of the game, or of the first game of a batch."""
+        """Return a uint8 (size, size, 3) picture of the game, or of the first game of a batch."""
         return Renderer("rgb_array", self.rules.grid_size).render(self._tracked.board())
 
     def _save_env(self) -> SavedGames:
@@ -135,7 +169,7 @@ class CoinGame(MultiAgentEnv):
         return read_config(config, asymmetric=cls._asymmetric, vectorized=cls._vectorized)
 
     def _own(self, seed: int) -> int:
-        # The config's seed stays in the mix, because RLlib's pre-check resets with its own.
+        # Include the config's seed, because RLlib's pre-check resets every environment with 42.
         return seed if self._place is None else mix(self._settings.seed, seed, *self._place)
 
     def _for_each_player(self, make_space: Any) -> dict:
@@ -165,17 +199,25 @@ class CoinGame(MultiAgentEnv):
 
 
 class AsymCoinGame(CoinGame):
-    """`CoinGame` with `asymmetric=True`, over whatever rules the config names."""
+    """A `CoinGame` that applies `asymmetric=True` to its rules, so that red's coins pay 4.
+
+    Args:
+        config: As for `CoinGame`. `asymmetric=False` is refused.
+    """
 
     _asymmetric = True
 
 
 class VectorizedCoinGame(CoinGame):
-    """`batch_size` games in step, for custom loops.
+    """N games that are stepped together, for training loops of your own.
 
-    Each player's actions (N,), observations (N, *rules.obs_shape), float32 rewards (N,) and bool
-    `took_own` and `took_other` (N,) have a batch axis, unless `batch_size` is 1 and
-    `force_vectorize` is false. The last step's counts and statistics are pooled over the batch.
+    Each player's actions are (N,), its observations (N, *rules.obs_shape), its rewards float32
+    (N,), and its `took_own` and `took_other` bool (N,). The counts and rates in the last step's
+    info are pooled over the batch.
+
+    Args:
+        config: As for `CoinGame`, with two more keys. `batch_size` is N, by default 1. For one
+            game the batch axis is left out, unless `force_vectorize` is true.
     """
 
     _vectorized = True
@@ -187,7 +229,11 @@ class VectorizedCoinGame(CoinGame):
 
 
 class AsymVectorizedCoinGame(VectorizedCoinGame):
-    """`VectorizedCoinGame` with `asymmetric=True`, over whatever rules the config names."""
+    """A `VectorizedCoinGame` that applies `asymmetric=True` to its rules.
+
+    Args:
+        config: As for `VectorizedCoinGame`. `asymmetric=False` is refused.
+    """
 
     _asymmetric = True
 

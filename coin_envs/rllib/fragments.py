@@ -18,13 +18,13 @@ _SMALLEST_SPREAD = 1e-4  # as in RLlib's own standardizing of advantages
 
 @dataclass(frozen=True, eq=False)
 class Fragment:
-    """T steps of a batch of games, within one episode. It stands where RLlib has an episode.
+    """T steps of a batch of games, within one episode. RLlib handles it as an episode.
 
     Attributes:
         columns: For each module, what happened in the M seats that it held, as arrays (T, M, ...).
             The observations are (T + 1, M, ...).
         size: T times the number of games.
-        gamma, lambda_: The config's, which a connector's factory is not shown.
+        gamma, lambda_: The config's values. RLlib does not pass the config to a connector.
     """
 
     columns: dict[str, dict[str, Any]]

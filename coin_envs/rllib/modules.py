@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from typing import Any
 
 import torch
@@ -14,50 +15,74 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from coin_envs.core.presets import describe, make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.policies import Policy, as_policy
+from coin_envs.rllib.checkpoints import find_module, load_module
 
 
 def to_policy(
     module: Any, rules: str | Rules | None = None, player: str | int | None = None
 ) -> Policy:
-    """A policy with a copy of the module's present weights, and its action probabilities.
+    """Turn a module that RLlib trained, or a checkpoint of one, into a policy.
+
+    The module must have been trained on the game's own observations, flattened or as they are.
 
     Args:
-        module: One player's torch `RLModule`, such as `algo.get_module("player_red")`. It must
-            have been trained on the game's observations, flattened or as they are.
-        rules: What it was trained under, as for `as_policy`.
-        player: The seat that it was trained in, which matters under the shared view.
+        module: One player's torch `RLModule`, such as `algo.get_module("player_red")`. It may be
+            recurrent. Or the path of a checkpoint's folder, or of one module's folder within it.
+            Only RLlib's default PPO module is read from a path, and no code in it is run.
+        rules: The rules that it was trained under, as for `as_policy`. They are not read from a
+            checkpoint.
+        player: The side that it was trained for, "red" or "blue". This matters under the shared
+            view, and chooses between `player_red` and `player_blue` in a checkpoint.
+
+    Returns:
+        A policy that plays with the module's action probabilities. It has a copy of the weights, so
+        further training does not change it.
+
+    Raises:
+        TypeError: If `module` is neither one torch `RLModule` nor a path.
+        ValueError: If the module does not fit `rules`. Also if a checkpoint is damaged, holds a
+            custom module, or holds several modules of which `player` chooses none.
+        FileNotFoundError: If there is nothing at the path.
     """
+    origin: Any = id(module)
+    if isinstance(module, str | os.PathLike):
+        origin = find_module(module, player)
+        module = load_module(origin)
     if isinstance(module, MultiRLModule):
         raise TypeError(f"choose one of the modules {sorted(module.keys())}, as in module[name]")
     if not isinstance(module, TorchRLModule):
         raise TypeError(
-            "expected a torch RLModule, such as algo.get_module('player_red'); "
-            f"got {type(module).__name__}"
+            "expected a checkpoint's path or a torch RLModule, such as "
+            f"algo.get_module('player_red'); got {type(module).__name__}"
         )
     sees, does = module.observation_space, module.action_space
     if not (isinstance(sees, Box) and isinstance(does, Discrete)):
         raise ValueError(f"the module must see a Box and act in a Discrete, got {sees} and {does}")
     if rules is not None:
-        game = make_rules(rules)
-        if not _fits(sees.shape, game.obs_shape) or does.n != game.num_actions:
+        rules = make_rules(rules)
+        if not _fits(sees.shape, rules.obs_shape) or does.n != rules.num_actions:
             raise ValueError(
                 f"the module has observations {sees.shape} and {does.n} actions, but "
-                f"{describe(game)} has {game.obs_shape} and {game.num_actions}"
+                f"{describe(rules)} has {rules.obs_shape} and {rules.num_actions}"
             )
-    return as_policy(Logits(module), rules, player, "logits")
+    return as_policy(Logits(module, origin), rules, player, "logits")
 
 
 class Logits(torch.nn.Module):
-    """An `RLModule` as `as_policy` wants a module. Memory is the state less the initial state."""
+    """An `RLModule` as a plain torch module that maps observations to logits.
 
-    def __init__(self, module: Any) -> None:
+    A policy's memory is one flat vector that starts at zero. So for a recurrent module, the memory
+    holds the module's state minus its initial state.
+    """
+
+    def __init__(self, module: Any, origin: Any) -> None:
         super().__init__()
-        self.module, self.origin = copy.deepcopy(module), id(module)
+        self.module, self.origin = copy.deepcopy(module), origin
         self.name = type(module).__name__
         self.start = tree.map_structure(torch.as_tensor, module.get_initial_state())
         self.memory_size = sum(part.numel() for part in tree.flatten(self.start))
 
-    # Two copies of one module must count as one, or it could sit in both seats unnoticed.
+    # Copies of one module are equal, so that `evaluate` notices when it plays both sides.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Logits) and other.origin == self.origin
 
@@ -72,13 +97,16 @@ class Logits(torch.nn.Module):
         if not self.memory_size:
             return _logits(self.module.forward_inference({Columns.OBS: obs}))
         starts = [part.to(memory) for part in tree.flatten(self.start)]
-        origin = torch.cat([part.flatten() for part in starts])
-        parts = (memory + origin).split([part.numel() for part in starts], dim=1)
-        state = [part.reshape(-1, *like.shape) for part, like in zip(parts, starts, strict=True)]
+        parts = memory.split([start.numel() for start in starts], dim=1)
+        # Each sum is a new, contiguous tensor. torch cannot export an LSTM that is given a slice.
+        state = [
+            part.reshape(-1, *start.shape) + start
+            for part, start in zip(parts, starts, strict=True)
+        ]
         batch = {Columns.OBS: obs[:, None], Columns.STATE_IN: tree.unflatten_as(self.start, state)}
         out = self.module.forward_inference(batch)
         after = torch.cat([part.flatten(1) for part in tree.flatten(out[Columns.STATE_OUT])], dim=1)
-        return _logits(out)[:, 0], after - origin
+        return _logits(out)[:, 0], after - torch.cat([start.flatten() for start in starts])
 
 
 def _fits(trained: tuple[int, ...], given: tuple[int, ...]) -> bool:

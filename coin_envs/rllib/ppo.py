@@ -18,7 +18,10 @@ _LONGEST_WHOLE_EPISODE = 256
 
 
 class BatchedPPOConfig(PPOConfig):
-    """Refuses a setting before Ray starts. The runner checks too: Tune hands on a plain dict."""
+    """A config that refuses what the batched runner cannot do, before Ray starts.
+
+    The runner checks again, because Ray Tune turns a config into a plain dict.
+    """
 
     def validate(self) -> None:
         if self.env_runner_cls is BatchedRunner:
@@ -31,12 +34,18 @@ class BatchedPPOConfig(PPOConfig):
 def ppo_config(
     rules: RulesLike = "default", num_envs: int = 64, batched: bool = False
 ) -> PPOConfig:
-    """A config with the policies `player_red` and `player_blue`, to build or to change further.
+    """Make an RLlib PPO config in which each player has a policy of its own.
 
     Args:
-        rules: A preset's name or a `Rules`. The networks see its observations flat, as float32.
-        num_envs: The games that each runner plays at once.
-        batched: Whether a runner steps them as one native batch, in place of RLlib's loop.
+        rules: A preset's name, a `Rules`, or the dict of `Rules.to_dict()`. The networks get the
+            observations flattened, as float32.
+        num_envs: The number of games that each env runner plays at once.
+        batched: Whether a runner steps its games as one native batch, in place of RLlib's loop.
+            That is faster, but refuses recurrent modules, custom connectors and episode callbacks.
+
+    Returns:
+        A `PPOConfig` with the policies `player_red` and `player_blue`, to build or change further.
+        Making it does not start Ray.
     """
     obs_format = {"obs_flat": True, "obs_dtype": "float32"}
     flat_rules = read_rules(rules, obs_format)

@@ -26,7 +26,8 @@ from coin_envs.rllib.seeding import mix
 class BatchedRunner(MultiAgentEnvRunner):
     """Samples `Fragment`s. Modules, weights, checkpoints and health are the stock runner's.
 
-    The N games have 2 N seats, red's first; `policy_mapping_fn` fills them anew each episode.
+    A seat is one player in one game. N games have 2 N seats, numbered with red's first.
+    `policy_mapping_fn` assigns a module to each seat at the start of every episode.
     """
 
     config: Any
@@ -40,11 +41,11 @@ class BatchedRunner(MultiAgentEnvRunner):
         self._finished: deque[tuple] = deque(maxlen=metrics.window(config))
 
     def make_env(self) -> None:
-        game = refusals.env_class(self.config)(dict(self.config.env_config))
-        self.env = SyncVectorMultiAgentEnv([lambda: game])  # never played: RLlib reads its spaces
-        self._settings = game._settings
-        self.num_envs = check_size(game.rules, self.config.num_envs_per_env_runner)
-        self._tracked = TrackedBatch(game.rules, self.num_envs)
+        env = refusals.env_class(self.config)(dict(self.config.env_config))
+        self.env = SyncVectorMultiAgentEnv([lambda: env])  # never played: RLlib reads its spaces
+        self._settings = env._settings
+        self.num_envs = check_size(env.rules, self.config.num_envs_per_env_runner)
+        self._tracked = TrackedBatch(env.rules, self.num_envs)
         self._needs_initial_reset = True
 
     def get_metrics(self) -> Any:

@@ -1,4 +1,4 @@
-"""Give each of RLlib's workers and sub-environments chance of its own."""
+"""Give each of RLlib's workers and sub-environments a seed of its own."""
 
 import hashlib
 import itertools
@@ -8,13 +8,14 @@ from typing import Any
 
 from ray.rllib.env.env_context import EnvContext
 
-# By the id of a live context, which is unhashable and not ours to write on. Counting for each
-# context, not for the process, lets a second run in the same process repeat the first.
+# Counts the environments made from each context. The key is the context's id, since a context is
+# unhashable and must not be changed. One count for the whole process would keep a second run in
+# that process from repeating the first.
 _INSTANCES: dict[int, Iterator[int]] = {}
 
 
 def take_place(config: Any) -> tuple[int, ...] | None:
-    """What tells a new environment from the others of a run; `None` if RLlib did not make it.
+    """Return a new environment's (worker, vector index, count), or `None` for a plain dict.
 
     A runner hands one context, with `vector_index` 0, to all of its sub-environments.
     """

@@ -1,4 +1,4 @@
-"""Read an environment's config, in the spellings of RLlib's former examples."""
+"""Read an environment's config, with the keys of the environments that RLlib used to ship."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import ray
 import torch
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
@@ -13,9 +14,12 @@ from coin_envs.rllib import ppo_config
 from coin_envs.rllib.fragments import FragmentsToBatch
 from coin_envs.rllib.runner import BatchedRunner
 
-pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
-
 RED, BLUE = AGENTS = ("player_red", "player_blue")
+
+
+@pytest.fixture(autouse=True)
+def no_ray(monkeypatch):
+    monkeypatch.setattr(ray, "init", lambda *args, **kwargs: pytest.fail("Ray was started"))
 
 
 def batched(rules="default", num_envs=8):

@@ -1,23 +1,29 @@
 """RLlib's modules as policies."""
 
+import os
+import pickle
+
 import numpy as np
 import pytest
 import torch
 import tree
 from gymnasium.spaces import Box, Discrete
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
+from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
+from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 
 from coin_envs import make_rules, rollout
 from coin_envs.analysis import evaluate
+from coin_envs.policies import save_policy
 from coin_envs.rllib import to_policy
 
 
 def make_module(rules="default", inference_only=True, **model):
-    game = make_rules(rules, obs_flat=True)
+    rules = make_rules(rules, obs_flat=True)
     torch.manual_seed(0)
     return DefaultPPOTorchRLModule(
-        observation_space=Box(0, 1, game.obs_shape),
-        action_space=Discrete(game.num_actions),
+        observation_space=Box(0, 1, rules.obs_shape),
+        action_space=Discrete(rules.num_actions),
         inference_only=inference_only,
         model_config={
             "fcnet_hiddens": [16],
@@ -82,3 +88,90 @@ def test_what_does_not_fit_is_refused():
         to_policy(module.as_multi_rl_module())
     with pytest.raises(TypeError, match="get_module"):
         to_policy(None)
+
+
+def probabilities(policy):
+    return rollout(policy, "random", episodes=3).action_prob[..., 0]
+
+
+@pytest.mark.slow
+def test_a_recurrent_module_is_exported(tmp_path):
+    pytest.importorskip("onnxscript")
+    policy = to_policy(make_module(use_lstm=True, inference_only=False), rules="default")
+    save_policy(policy, tmp_path / "lstm.onnx")
+    exported = probabilities(tmp_path / "lstm.onnx")
+    np.testing.assert_allclose(exported, probabilities(policy), atol=1e-5)
+
+
+@pytest.mark.parametrize("inference_only", [True, False])
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"use_lstm": True, "vf_share_layers": True},
+        {"fcnet_hiddens": (np.int64(5), 7), "fcnet_activation": "swish"},
+        {"fcnet_kernel_initializer": lambda weights: torch.nn.init.normal_(weights)},
+    ],
+)
+def test_a_saved_module_plays_as_it_did(tmp_path, monkeypatch, inference_only, model):
+    module = make_module(inference_only=inference_only, **model)
+    module.save_to_path(tmp_path / "module")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    generator = torch.manual_seed(1).get_state()
+    loaded = to_policy("~/module")
+    assert torch.get_rng_state().equal(generator)
+    np.testing.assert_array_equal(probabilities(loaded), probabilities(to_policy(module)))
+
+
+def test_the_player_chooses_a_module_of_a_checkpoint(tmp_path):
+    blue = DefaultPPOTorchRLModule(
+        observation_space=Box(0, 1, (36,)),
+        action_space=Discrete(4),
+        model_config=DefaultModelConfig(fcnet_hiddens=[3]),
+    )
+    modules = MultiRLModule()
+    for name, module in {"player_red": make_module(), "player_blue": blue}.items():
+        modules.add_module(name, module)
+    modules.save_to_path(tmp_path)
+    weights = tmp_path / "player_blue" / "module_state.pkl"
+    weights.write_bytes(pickle.dumps(blue.get_state(), protocol=4))  # arrays take another form
+    for name, module in modules.items():
+        loaded = to_policy(tmp_path, player=name)
+        np.testing.assert_array_equal(probabilities(loaded), probabilities(to_policy(module)))
+    with pytest.raises(ValueError, match=r"\['player_blue', 'player_red'\]; choose .* player="):
+        to_policy(tmp_path)
+    red = [to_policy(tmp_path / "player_red") for _ in range(2)]
+    with pytest.raises(ValueError, match="both seats"):
+        evaluate(*red, rules="marltoolbox")
+
+
+def test_no_code_in_a_checkpoint_is_run(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    class Custom(DefaultPPOTorchRLModule):
+        pass
+
+    module = make_module()
+    module.save_to_path(tmp_path)
+    (tmp_path / "module_state.pkl").write_bytes(pickle.dumps({"pi": MakesAFolder()}))
+    with pytest.raises(ValueError, match="mkdir, which is not a plain value"):
+        to_policy(tmp_path)
+    assert not (tmp_path / "ran").exists()
+    module.__class__ = Custom
+    module.save_to_path(tmp_path)
+    with pytest.raises(ValueError, match=r"not RLlib's default PPO module.*from_checkpoint"):
+        to_policy(tmp_path)
+
+
+def test_what_is_no_whole_checkpoint_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="nothing"):
+        to_policy(tmp_path / "nothing")
+    with pytest.raises(ValueError, match="not the folder of an RLlib checkpoint"):
+        to_policy(tmp_path)
+    make_module().save_to_path(tmp_path / "red")
+    weights = tmp_path / "red" / "module_state.pkl"
+    for damaged in (weights.read_bytes()[:-50], b"", pickle.dumps({})):
+        weights.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"cannot read the module in .*red"):
+            to_policy(tmp_path)

@@ -1,5 +1,7 @@
 """PPO on a real, local Ray."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import tree
@@ -34,6 +36,11 @@ def train_once(config):
         algo.stop()
 
 
+@cache
+def first_result(batched, preset):
+    return train_once(small(batched, preset))
+
+
 def weights(algo, agent=RED):
     return np.concatenate([each.ravel() for each in algo.get_module(agent).get_state().values()])
 
@@ -50,7 +57,7 @@ def check_picks(result):
 def test_every_preset_trains(preset, batched):
     length = PRESETS[preset].max_steps
     assert ppo_config(preset, batched=batched).total_train_batch_size >= 64 * length
-    result = train_once(small(batched, preset))
+    result = first_result(batched, preset)
     check_picks(result["env_runners"])
     assert result["env_runners"]["num_env_steps_sampled_lifetime"] == 4 * length
     assert result["env_runners"]["episode_len_mean"] == length
@@ -60,7 +67,7 @@ def test_every_preset_trains(preset, batched):
 
 def test_the_batched_path_reports_what_the_stock_one_does():
     def names(batched):
-        result = train_once(small(batched))
+        result = first_result(batched, "default")
         parts = {part: result[part] for part in ("env_runners", "learners")}
         paths = ("/".join(path) for path, _ in tree.flatten_with_path(parts))
         inner = ("connector", "timer", "env_to_module")
@@ -77,7 +84,10 @@ def test_train_evaluate_save_and_restore(batched, runners, tmp_path):
     algo.train()
     result = algo.train()
     trained, path = weights(algo), algo.save_to_path(tmp_path)
+    live, saved = to_policy(algo.get_module(BLUE)), to_policy(path, player="blue")
     algo.stop()
+    scores = [evaluate("defect", each).reward_per_step for each in (live, saved)]
+    np.testing.assert_array_equal(*scores)
     assert not np.array_equal(trained, untrained)
     assert result["fault_tolerance"]["num_healthy_workers"] == runners
     assert result["env_runners"]["weights_seq_no"] == 1
