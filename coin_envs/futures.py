@@ -23,10 +23,19 @@ _FETCH = 256  # finished refs fetched at once, which bounds the memory of result
 
 
 def get(data: Any) -> Any:
-    """`data` with every future in its lists, tuples, named tuples and dict values resolved.
+    """Wait for all the futures in a nested structure, and replace them with their results.
 
-    Futures inside results are resolved too. Each level's object refs are fetched in one call.
-    `data` is not changed, and whatever holds no future is returned as the same object.
+    Futures inside results are resolved too, with one `ray.get` for each level.
+
+    Args:
+        data: Any nesting of lists, tuples, named tuples and dict values. It is not changed.
+
+    Returns:
+        The same structure with results in place of futures. A part that holds no future is
+        returned as the same object.
+
+    Raises:
+        Exception: The error of a task that failed, as soon as it is seen.
     """
     results: dict[Any, Any] = {}
     pending = _futures_in(data)
@@ -46,12 +55,20 @@ def get(data: Any) -> Any:
 def wait(
     refs: Any, desc: str | None = None, return_output: bool = False, timeout: float | None = None
 ) -> Any:
-    """Wait for one future, a list of futures, or a list of groups of futures.
+    """Wait until some futures have finished. Neither a failure nor a timeout cancels the others.
 
-    `desc` labels a progress bar, which ticks when a whole group is done. With `return_output`
-    the results come back as one flat list, in input order; otherwise the call returns `None`.
-    A failed task raises as soon as it is seen. After `timeout` seconds in all, the call raises
-    `TimeoutError`. Neither cancels the other tasks.
+    Args:
+        refs: One future, a list of futures, or a list of groups of futures.
+        desc: The label of a progress bar, which advances when a whole group is done.
+        return_output: Whether to return the results.
+        timeout: The most seconds to wait, for the whole call.
+
+    Returns:
+        With `return_output`, the results as one flat list, in input order. Otherwise `None`.
+
+    Raises:
+        TimeoutError: If the time runs out.
+        Exception: The error of a task that failed, as soon as it is seen.
     """
     deadline = time.monotonic() + _seconds(timeout)
     groups = _groups(refs)
@@ -79,17 +96,23 @@ def wait(
 class RayExecutor(Executor):
     """An executor that runs each call as a task on the Ray that you started with `ray.init`.
 
-    `options` are Ray's task options, such as `num_cpus` or `num_gpus`. At most `max_workers`
-    calls are with Ray at a time, by default as many as the cluster's CPUs hold; the rest are
-    queued and can be cancelled. If a worker dies, its call alone fails, with Ray's
-    `WorkerCrashedError`, and is not run again unless you pass `max_retries`.
+    If a worker dies, only its call fails, with Ray's `WorkerCrashedError`. The call is not run
+    again unless you pass `max_retries`.
+
+    Args:
+        max_workers: The most calls that are with Ray at once. By default, as many as the cluster's
+            CPUs hold. The others wait in a queue, where they can be cancelled.
+        **options: Ray's task options, such as `num_cpus` or `num_gpus`.
+
+    Raises:
+        RuntimeError: If Ray is not running.
     """
 
     def __init__(self, *, max_workers: int | None = None, **options: Any) -> None:
         require("ray", "tune")
         ray = _running_ray()
 
-        # Local, so that it travels by value and the workers need not have this package.
+        # A local function is pickled by value, so the workers need not have this package.
         def call(function: Callable[[], Any]) -> Any:
             return function()
 
@@ -98,16 +121,21 @@ class RayExecutor(Executor):
             cpus = ray.cluster_resources().get("CPU", 1)
             max_workers = max(1, int(cpus / (options.get("num_cpus") or 1)))
         self._max_workers = check_int("max_workers", max_workers, 1)
-        # One idle thread minds each task, so cancelling and shutting down are the standard ones.
+        # A thread waits for each task, so cancelling and shutting down work as in a thread pool.
         self._minders = ThreadPoolExecutor(self._max_workers, thread_name_prefix="RayExecutor")
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        """Schedule `fn(*args, **kwargs)` on Ray."""
+        """Schedule `fn(*args, **kwargs)` on Ray, and return a `Future` of its result."""
         _running_ray()
         return self._minders.submit(self._mind, partial(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Take no more calls. Ray itself keeps running."""
+        """Accept no more calls. Ray itself keeps running.
+
+        Args:
+            wait: Whether to return only when the remaining calls have finished.
+            cancel_futures: Whether to cancel the calls that are still in the queue.
+        """
         self._minders.shutdown(wait, cancel_futures=cancel_futures)
 
     def _mind(self, function: Callable[[], Any]) -> Any:

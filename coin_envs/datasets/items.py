@@ -24,6 +24,18 @@ class Items(ABC):
         """The items at valid positions, int64 (n,), as a batch."""
 
     def __getitem__(self, index: Any) -> Item:
+        """Read one item, or a batch of them.
+
+        Args:
+            index: An integer, a slice, a list or array of integers, or a boolean array.
+
+        Returns:
+            A dict of new arrays. Unless `index` is one integer, each has a leading batch axis.
+
+        Raises:
+            IndexError: If an index is out of range.
+            ValueError: If a file is damaged, or the batch would take more than 32 GiB.
+        """
         positions = read_index(index, len(self))
         batch = self._read(positions.reshape(-1))
         return batch if positions.ndim else _row(batch, 0)

@@ -14,7 +14,14 @@ _STEP_FIELDS = ("actions", "rewards", "took_own", "took_other", "action_prob")
 
 
 class Transitions(Items):
-    """What `EpisodeDataset.transitions` returns. Item i is step i % T of episode i // T."""
+    """One player's steps, episode after episode. `EpisodeDataset.transitions` makes it.
+
+    Args:
+        read: Reads parts of episodes from the dataset.
+        rules: The dataset's rules.
+        episodes: int64 (n,), the episodes to use.
+        player: 0 for red, or 1 for blue.
+    """
 
     def __init__(
         self, read: Callable[..., Trace], rules: Rules, episodes: np.ndarray, player: int

@@ -3,10 +3,12 @@
 They are recognized by class name and attributes, so that neither library is imported.
 """
 
+import weakref
 from typing import Any
 
+from coin_envs.trials.optuna_search import keep_constants
 from coin_envs.trials.searchers import IndexedSearch
-from coin_envs.trials.values import encode
+from coin_envs.trials.values import encode, shorten
 
 _NEED_CHECKPOINTS = {
     "HyperBandScheduler",
@@ -26,6 +28,7 @@ _DOMAIN_FIELDS = (
     "log",
     "step",
 )
+_HEARD: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
 
 
 def prepare_searcher(searcher: Any, metric: str, mode: str) -> None:
@@ -37,13 +40,14 @@ def prepare_searcher(searcher: Any, metric: str, mode: str) -> None:
             "search_alg must be a searcher with suggest() and on_trial_complete(), "
             f"such as RandomSearch(space); got {searcher!r}"
         )
-    inner = _unwrapped(searcher)
+    inner = unwrapped(searcher)
+    keep_constants(inner)
     own_metric, own_mode = _check_goal(inner, metric, mode)
     if (own_metric and own_mode) or not hasattr(inner, "set_search_properties"):
         return
     metric, mode = own_metric or metric, own_mode or mode
     if not inner.set_search_properties(metric, mode, {}) and "OptunaSearch" in _lineage(inner):
-        # Given a space, it declines, and has already made a study that maximizes.
+        # If it was given a space, it ignores that call, and has made a study that maximizes.
         if inner._storage is not None and not own_mode:
             raise ValueError("an OptunaSearch with storage= must be given its metric= and mode=")
         inner._metric, inner._mode = metric, mode
@@ -70,34 +74,64 @@ def prepare_scheduler(scheduler: Any, metric: str, mode: str) -> None:
 
 def searcher_metrics(searcher: Any) -> list[str]:
     """The metrics that `searcher` will look up in a result."""
-    metric, _ = _goal(_unwrapped(searcher))
+    metric, _ = _goal(unwrapped(searcher))
     return [metric] if isinstance(metric, str) else list(metric or ())
 
 
+def trials_heard(searcher: Any) -> set[str]:
+    """Return the set in which runs note the trials whose end this very object was told of."""
+    try:
+        return _HEARD.setdefault(unwrapped(searcher), set())
+    except TypeError:  # it cannot be hashed, or has no weak references
+        return set()
+
+
+def space_of(searcher: Any) -> Any:
+    """Return the searcher's space, or `None` if it is not where searchers usually keep it."""
+    inner = unwrapped(searcher)
+    return inner._ls.space if "BlendSearch" in _lineage(inner) else getattr(inner, "_space", None)
+
+
 def identity(searcher: Any, scheduler: Any) -> dict[str, Any]:
-    """What tells one study's searcher and scheduler from another's, as JSON."""
-    inner = _unwrapped(searcher)
-    space = inner._ls.space if "BlendSearch" in _lineage(inner) else getattr(inner, "_space", None)
+    """Describe a study's searcher and scheduler as JSON, for the journal's header."""
+    inner, space = unwrapped(searcher), space_of(searcher)
+    samplers: list[Any] = []
+    outline = _outline(space, samplers)
+    if isinstance(inner, IndexedSearch):  # only here is a range a list of values to choose from
+        for entry, values in zip(outline, space.values(), strict=True):
+            entry[1] = shorten(values) if isinstance(values, range) else entry[1]
     return {
         "searcher": type(inner).__name__,
-        "space": _outline(space),
+        "space": outline,
         "seed": getattr(inner, "_seed", None) if isinstance(inner, IndexedSearch) else None,
         "scheduler": None if scheduler is None else type(scheduler).__name__,
+        "sampling": samplers,
     }
 
 
-def _outline(space: Any) -> Any:
-    """A space's names, in order, and bounds. Most libraries' domains have no useful `repr`."""
+def _outline(space: Any, samplers: list[Any]) -> Any:
+    """Describe a space's names and bounds, and append its samplers' settings to `samplers`."""
     if isinstance(space, dict):
-        return [[encode(name), _outline(domain)] for name, domain in space.items()]
+        return [[encode(name), _outline(domain, samplers)] for name, domain in space.items()]
     if isinstance(space, list):
-        return [_outline(item) for item in space]
+        return [_outline(item, samplers) for item in space]
     if not any(hasattr(space, name) for name in ("sampler", "low", "choices")):
         return encode(space)
     fields = {name: getattr(space, name) for name in _DOMAIN_FIELDS if hasattr(space, name)}
     if "sampler" in fields:
+        samplers.append(_settings(fields["sampler"]))
         fields["sampler"] = type(fields["sampler"]).__name__.lstrip("_")
-    return {"type": type(space).__name__, **{name: _outline(v) for name, v in fields.items()}}
+    return {"type": type(space).__name__, **{k: _outline(v, samplers) for k, v in fields.items()}}
+
+
+def _settings(sampler: Any) -> dict[str, Any]:
+    """A sampler's rounding step, base, mean and deviation, with those of a sampler inside it."""
+    found = {
+        n: encode(getattr(sampler, n)) for n in ("q", "base", "mean", "sd") if hasattr(sampler, n)
+    }
+    if (inner := getattr(sampler, "sampler", None)) is not None:
+        found |= {"sampler": type(inner).__name__.lstrip("_"), **_settings(inner)}
+    return found
 
 
 def _check_goal(part: Any, metric: str, mode: str) -> tuple[Any, Any]:
@@ -115,7 +149,8 @@ def _goal(part: Any) -> tuple[Any, Any]:
     return None if metric == _NO_METRIC else metric, mode
 
 
-def _unwrapped(searcher: Any) -> Any:
+def unwrapped(searcher: Any) -> Any:
+    """Return the searcher inside any of Ray Tune's wrappers."""
     while _lineage(searcher) & {"ConcurrencyLimiter", "Repeater"}:
         searcher = searcher.searcher
     return searcher

@@ -11,9 +11,10 @@ from typing import Any
 from coin_envs._support.checks import check_int
 from coin_envs._support.progress import progress_bar
 from coin_envs._support.tables import printable
-from coin_envs.trials.borrowed import identity, searcher_metrics
+from coin_envs.trials.borrowed import identity, searcher_metrics, unwrapped
 from coin_envs.trials.journal import open_journal
 from coin_envs.trials.objective import Failure, Objective, mistake, reports, whole_trial
+from coin_envs.trials.optuna_search import check_lost_constant
 from coin_envs.trials.resume import PATIENCE, JournaledRunner
 from coin_envs.trials.searchers import GridSearch, RandomSearch
 from coin_envs.trials.study import Study, last_line
@@ -21,7 +22,7 @@ from coin_envs.trials.trial import Trial
 
 _logger = logging.getLogger(__name__)
 
-# Ray's errors for a dead worker. Any other error of an executor is not the trial's doing.
+# Ray's errors for a dead worker. Any other error of an executor is not blamed on the trial.
 _WORKER_DIED = {"NodeDiedError", "OutOfMemoryError", "WorkerCrashedError"}
 
 
@@ -38,12 +39,31 @@ def run(
     max_concurrent: int | None = None,
     progress: bool = True,
 ) -> Study:
-    """Try `num_trials` of the searcher's configs, or with `None` all that it has.
+    """Evaluate an objective on the configs that a searcher suggests.
 
-    `objective(config)` returns a dict of metrics, or yields one for each iteration. A trial that
-    raises is recorded with its traceback, and the rest go on. With `journal`, the same call
-    resumes after a crash. With `executor`, `max_concurrent` whole trials run side by side, by
-    default one for each of its workers.
+    A trial that raises is recorded with its traceback, and the other trials go on.
+
+    Args:
+        objective: A function of a config. It returns a dict of metrics, or yields one for each
+            iteration.
+        search_alg: A `RandomSearch`, a `GridSearch`, or a searcher of Ray Tune or FLAML.
+        num_trials: How many trials to run, failed ones included. With `None`, the study runs until
+            the searcher has no more configs.
+        metric: The key of the result to optimize. "eval/loss" names a key in a nested dict.
+        mode: "min" or "max".
+        scheduler: A scheduler of Ray Tune, which stops poor trials early.
+        journal: A file that records the study, so that the same call resumes it after a crash.
+        executor: Runs whole trials in parallel. It cannot be combined with a scheduler.
+        max_concurrent: How many trials run on the executor at once. By default, one per worker.
+        progress: Whether to show a bar on standard error when this takes long.
+
+    Returns:
+        A `Study` of all the trials that have ended, those from the journal included.
+
+    Raises:
+        ValueError: If a result lacks the metric, or the journal is damaged, in use or another
+            study's.
+        TypeError: If the objective gives something other than a dict, or a metric is not a number.
     """
     if not callable(objective):
         raise TypeError(f"objective must be a function of a config, got {objective!r}")
@@ -122,8 +142,10 @@ class _Loop:
             if (error := mistake(report, self.metrics)) is not None:
                 raise error
             if isinstance(report, Failure):
-                self.runner.stop_trial(trial, report.traceback)
                 reason = printable(last_line(report.traceback))
+                if not self.runner.count_ended():
+                    check_lost_constant(unwrapped(self.runner._searcher), trial.config, reason)
+                self.runner.stop_trial(trial, report.traceback)
                 _logger.warning("trial %s failed: %s", trial.trial_id, reason)
             else:
                 self.runner.process_trial_result(trial, report)
@@ -143,7 +165,7 @@ def _collect(future: futures.Future[Any]) -> list[Any]:
 
 def _limit(num_trials: int | None, searcher: Any) -> float:
     if num_trials is None and isinstance(searcher, RandomSearch):
-        raise ValueError("a RandomSearch never runs dry, so num_trials cannot be None")
+        raise ValueError("a RandomSearch never ends, so num_trials cannot be None")
     limit = math.inf if num_trials is None else check_int("num_trials", num_trials, 1)
     return min(limit, searcher._size or 0) if isinstance(searcher, GridSearch) else limit
 

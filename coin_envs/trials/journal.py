@@ -9,8 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from coin_envs._support.files import FilePath, user_path
+from coin_envs.trials.values import shorten
+
 _KIND = "coin_envs.trials"
-_FORMAT = 1
+_FORMATS = (1, 2)  # 2 is written only for a space with a long range
 
 
 class Journal:
@@ -19,14 +22,17 @@ class Journal:
     def __init__(self, file: BinaryIO, path: Path, study: dict[str, Any]) -> None:
         self.events: list[dict[str, Any]] = []
         self._file, self._path, self._crc = file, path, 0
-        self._header = {"journal": _KIND, "format": _FORMAT, **study}
+        version = 2 if '{"$range":' in json.dumps(study) else 1
+        self._header = {"journal": _KIND, "format": version, **study}
         file.seek(0)
         end, last = 0, b""
         for number, line in enumerate(file, 1):
-            if not self._accept(number, line):
+            if line.isspace():
+                continue
+            if not self._accept(number, line, first=not last):
                 break
-            end, last = end + len(line), line
-        # Only now, with every line checked, may the file change.
+            end, last = file.tell(), line
+        # Change the file only now, when every line has been checked.
         file.seek(end)
         file.truncate()
         if not last:
@@ -35,22 +41,24 @@ class Journal:
             self._write(b"\n")
 
     def append(self, event: dict[str, Any]) -> None:
-        """Hand `event` to the operating system, so that it outlives this process."""
+        """Write `event` so that it survives a kill, and a trial's end also a power cut."""
         self._crc = zlib.crc32(_line(event), self._crc)
         self._write(_line({**event, "crc": self._crc}))
+        if event["event"] == "end":
+            os.fsync(self._file.fileno())
 
     def _write(self, data: bytes) -> None:
         self._file.write(data)
         self._file.flush()
 
-    def _accept(self, number: int, line: bytes) -> bool:
-        """Take in one line. False if a crash tore it."""
+    def _accept(self, number: int, line: bytes, *, first: bool) -> bool:
+        """Check and keep one line. Return false if a crash cut it short."""
         try:
             record = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             record = None
         torn = record is None and not line.endswith(b"\n")
-        if number == 1:
+        if first:
             # Some other one-line file must not pass for a torn header.
             if torn and _line(self._header).startswith(line):
                 return False
@@ -68,15 +76,18 @@ class Journal:
     def _check_header(self, header: Any) -> None:
         if not isinstance(header, dict) or header.get("journal") != _KIND:
             raise self._refusal("is not a trial journal, or is damaged at line 1")
-        if header.get("format") != _FORMAT:
+        if header.get("format") not in _FORMATS:
             raise self._refusal(
-                f"has format {header.get('format')!r}, but this release reads format {_FORMAT}"
+                f"has format {header.get('format')!r}, but this release reads 1 and 2"
             )
         short = reprlib.Repr()
         short.maxlevel = 4
         for key, ours in self._header.items():
-            if json.dumps(header.get(key)) != json.dumps(ours):
-                theirs, ours = _first_difference(header.get(key), ours)
+            if key == "format" or (key == "sampling" and key not in header):
+                continue  # the first release wrote no "sampling"
+            theirs, ours = shorten(header.get(key)), shorten(ours)
+            if json.dumps(theirs) != json.dumps(ours):
+                theirs, ours = _first_difference(theirs, ours)
                 raise self._refusal(
                     f"is another study's journal: its {key} has {short.repr(theirs)} "
                     f"where this call has {short.repr(ours)}"
@@ -87,11 +98,11 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: str | os.PathLike[str], study: dict[str, Any]) -> Iterator[Journal]:
+def open_journal(path: FilePath, study: dict[str, Any]) -> Iterator[Journal]:
     """Lock and open the journal of `study`, or begin it."""
     from filelock import FileLock, Timeout
 
-    path = Path(path).expanduser()
+    path = user_path(path)
     if path.is_dir():
         raise ValueError(f"{path} is a folder; journal= is the path of a file")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+from coin_envs.trials.borrowed import space_of, trials_heard, unwrapped
 from coin_envs.trials.journal import Journal
+from coin_envs.trials.optuna_search import stored_trials
 from coin_envs.trials.runner import SequentialTrialRunner
 from coin_envs.trials.searchers import IndexedSearch
 from coin_envs.trials.trial import Trial
@@ -19,8 +21,8 @@ class JournaledRunner(SequentialTrialRunner):
     """The runner behind `run`. Until `resume` gives it a journal, it writes nothing.
 
     A searcher's state cannot be stored without pickle, so it is rebuilt: the searcher is asked
-    again for each old trial and told the old results. Once its answers stray from the journal,
-    it is handed the remaining trials as evaluated points instead.
+    again for each old trial and told the old results. Once its answers differ from the journal,
+    it is given the remaining trials as evaluated points instead, except those that it already has.
     """
 
     def __init__(self, search_alg: Any, scheduler: Any, metric: str, mode: str) -> None:
@@ -29,8 +31,9 @@ class JournaledRunner(SequentialTrialRunner):
         self._cut_off: deque[Trial] = deque()
         self._spare: Trial | None = None
         self._strayed = False
+        self._heard = trials_heard(search_alg)
         self._overruled: Trial | None = None
-        # An old trial's id in this run's questions, or None if the searcher did not repeat it.
+        # For each old trial, the id under which the searcher suggested it again, or None.
         self._aliases: dict[str, str | None] = {}
 
     def next_trial(self) -> Trial | None:
@@ -50,8 +53,8 @@ class JournaledRunner(SequentialTrialRunner):
         return len(self._trials) - len(self._live)
 
     def abandon(self) -> None:
-        """Fail the unfinished trials in the searcher's eyes, while the journal keeps them open."""
-        self._journal = None
+        """Tell the searcher that the unfinished trials failed. The journal keeps them open."""
+        self._journal, self._heard = None, set()
         for trial in self.get_live_trials():
             self.stop_trial(trial, "cut off")
 
@@ -59,6 +62,8 @@ class JournaledRunner(SequentialTrialRunner):
         """Take over the trials in `journal`, and write to it from now on."""
         if isinstance(self._searcher, IndexedSearch):
             self._searcher._next = 0
+        else:
+            self._skip_known_trials(journal.events)
         attempts: dict[str, list[dict[str, Any]]] = {}
         for event in journal.events:
             trial_id = event["trial"]
@@ -77,6 +82,23 @@ class JournaledRunner(SequentialTrialRunner):
                 del self._trials[trial.trial_id], self._live[trial.trial_id]
         self._journal = journal
 
+    def _skip_known_trials(self, events: list[dict[str, Any]]) -> None:
+        """Do not ask again if the searcher has old trials, from an earlier run or its storage."""
+        configs = {e["trial"]: decode(e["config"]) for e in events if e["event"] == "start"}
+        ended = {e["trial"]: configs[e["trial"]] for e in events if e["event"] == "end"}
+        if stored := stored_trials(unwrapped(self._searcher), ended):
+            self._heard |= stored
+            self._warn_if_space_is_hidden()
+        self._strayed = not self._heard.isdisjoint(ended)
+
+    def _warn_if_space_is_hidden(self) -> None:
+        if not isinstance(space_of(self._searcher), dict):
+            warnings.warn(
+                f"{type(self._searcher).__name__} did not repeat the journal's trials, and its "
+                "space cannot be compared with the journal's; if it has changed, start a new one",
+                stacklevel=1,
+            )
+
     def _insist(self) -> Trial | None:
         for _ in range(PATIENCE):
             if (trial := self._ask()) is not None or self.finished:
@@ -90,12 +112,14 @@ class JournaledRunner(SequentialTrialRunner):
             self._aliases[trial_id] = again.trial_id
             self.add_trial(Trial(again.config, trial_id))
         else:
+            if not self._strayed:
+                self._warn_if_space_is_hidden()
             self._strayed, self._spare = True, self._spare or again
             self._aliases[trial_id] = None
             self.add_trial(Trial(decode(config), trial_id))
 
     def _replay(self, trial: Trial, events: list[dict[str, Any]]) -> None:
-        """The scheduler hears the old results too, but its old decisions stand."""
+        """Report an old trial's results again. The scheduler cannot change how it ended."""
         start, *results, end = events
         for event in results:
             if self._report(trial, decode(event["result"])) == "STOP":
@@ -124,8 +148,10 @@ class JournaledRunner(SequentialTrialRunner):
     def _tell_searcher(self, event: str, trial: Trial, *args: Any, **kwargs: Any) -> None:
         if self._aliases.get(trial.trial_id, trial.trial_id) is not None:
             super()._tell_searcher(event, trial, *args, **kwargs)
-        elif event == "on_trial_complete":
+        elif event == "on_trial_complete" and trial.trial_id not in self._heard:
             self._add_evaluated_point(trial)
+        if event == "on_trial_complete":
+            self._heard.add(trial.trial_id)
 
     def _tell_scheduler(self, event: str, trial: Trial, *args: Any) -> Any:
         # Median stopping fails on a result of a trial that it believes it has stopped.

@@ -14,9 +14,18 @@ from coin_envs.trials.values import copied, flatten
 
 
 class BaseTrialRunner:
-    """Keeps trials, and tells the searcher of each one's end exactly once.
+    """Keeps track of trials, and passes their results on to a searcher and a scheduler.
 
-    A searcher or scheduler that has no metric or mode yet is given `metric` and `mode`.
+    The searcher is told of each trial's end exactly once.
+
+    Args:
+        search_alg: A searcher, with `suggest` and `on_trial_complete`.
+        scheduler: A scheduler of Ray Tune, or `None`.
+        metric: The key of the result to optimize. A searcher or scheduler that has none gets it.
+        mode: "min" or "max". It is passed on in the same way.
+
+    Raises:
+        ValueError: If the searcher or scheduler has the opposite mode, or needs checkpoints.
     """
 
     def __init__(
@@ -33,15 +42,22 @@ class BaseTrialRunner:
         self._live: dict[str, Trial] = {}
 
     def get_trials(self) -> list[Trial]:
-        """Every trial, in the order added."""
+        """Return every trial, in the order in which they were added."""
         return list(self._trials.values())
 
     def get_live_trials(self) -> list[Trial]:
-        """The trials that have not ended."""
+        """Return the trials that have not ended."""
         return list(self._live.values())
 
     def add_trial(self, trial: Trial) -> None:
-        """Take on a new trial, whose id is the one that you gave the searcher's `suggest`."""
+        """Add a new trial.
+
+        Args:
+            trial: A pending trial. Its id must be the one that you gave the searcher's `suggest`.
+
+        Raises:
+            ValueError: If the trial was already added or started.
+        """
         if not isinstance(trial, Trial):
             raise TypeError(f"expected a Trial, such as Trial(config, trial_id); got {trial!r}")
         if trial.trial_id in self._trials or trial.status != Trial.PENDING:
@@ -50,9 +66,12 @@ class BaseTrialRunner:
         self._tell_scheduler("on_trial_add", trial)
 
     def process_trial_result(self, trial: Trial, result: Mapping[str, Any]) -> None:
-        """Record a copy of `result` and pass it on. The scheduler may then end or pause `trial`.
+        """Record a result and pass it on. The scheduler may then end or pause the trial.
 
-        A result for a paused trial resumes it. One for a trial that has ended is ignored.
+        Args:
+            trial: One of this runner's trials. A paused trial is resumed. If it has ended, the
+                result is ignored.
+            result: A dict of metrics. It is copied.
         """
         self._check_own(trial)
         if not isinstance(result, Mapping):
@@ -66,7 +85,12 @@ class BaseTrialRunner:
             trial.status = Trial.PAUSED
 
     def stop_trial(self, trial: Trial, error: BaseException | str | None = None) -> None:
-        """End `trial`, as a failure if `error` is given. Stopping it again does nothing."""
+        """End a trial. Stopping it again does nothing.
+
+        Args:
+            trial: One of this runner's trials.
+            error: An exception or a message, if the trial failed.
+        """
         self._check_own(trial)
         if trial.is_finished():
             return
@@ -114,10 +138,13 @@ class BaseTrialRunner:
 
 
 class SequentialTrialRunner(BaseTrialRunner):
-    """Hands out one trial at a time, for you to evaluate.
+    """A `BaseTrialRunner` that asks the searcher for trials, one at a time, for you to evaluate.
 
-    `running_trial` is the trial from the last `step` while it runs. After `step` gave `None`,
-    `finished` says whether the searcher is exhausted, rather than without a config for now.
+    Args:
+        search_alg, scheduler, metric, mode: As for `BaseTrialRunner`.
+
+    Attributes:
+        finished: Whether the searcher has said that it has no more configs.
     """
 
     def __init__(
@@ -131,11 +158,17 @@ class SequentialTrialRunner(BaseTrialRunner):
 
     @property
     def running_trial(self) -> Trial | None:
+        """The trial from the last `step` while it is running, and otherwise `None`."""
         current = self._current
         return current if current is not None and current.status == Trial.RUNNING else None
 
     def step(self) -> Trial | None:
-        """Ask the searcher once, and return a running trial or `None`."""
+        """Ask the searcher once for a config, and start a trial with it.
+
+        Returns:
+            The running trial, or `None` if the searcher had no config. `finished` then says whether
+            that is final, or only for now.
+        """
         self._current = trial = self._ask()
         if trial is not None:
             self.add_trial(trial)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from coin_envs._support.checks import check_int
-from coin_envs.trials.values import copied
+from coin_envs.trials.values import copied, length
 
 FINISHED = "FINISHED"
 
@@ -38,11 +38,21 @@ class _Interval:
 
 
 class Uniform(_Interval):
-    """Floats drawn uniformly from `low` to `high`."""
+    """Floats that are drawn uniformly from an interval, for `RandomSearch`.
+
+    Attributes:
+        low: The lower bound.
+        high: The upper bound. Both must be finite, with low < high.
+    """
 
 
 class LogUniform(_Interval):
-    """Floats from `low` to `high` whose logarithm is uniform, as suits a step size."""
+    """Floats whose logarithm is drawn uniformly, as suits a learning rate, for `RandomSearch`.
+
+    Attributes:
+        low: The lower bound, as a value and not an exponent. It must be above 0.
+        high: The upper bound.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,7 +64,7 @@ class LogUniform(_Interval):
 
 
 class IndexedSearch:
-    """A searcher whose n-th config depends only on n, so that it can start over and agree."""
+    """A searcher whose n-th config depends only on n, so a restart gives the same configs."""
 
     def __init__(self, space: Mapping[str, Any]) -> None:
         if not isinstance(space, Mapping):
@@ -64,28 +74,34 @@ class IndexedSearch:
         self._next = 0
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str:
-        """The next config, or `"FINISHED"`."""
+        """Return the next config, or "FINISHED" if there is none. `trial_id` is ignored."""
         if self._next == self._size:
             return FINISHED
         self._next += 1
         return copied(self._config(self._next - 1))
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        """Results do not steer this search."""
+        """Ignore `trial_id` and its `result`: this search does not depend on results."""
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        """Results do not steer this search."""
+        """Ignore `trial_id`, its `result` and `error`: this search does not depend on results."""
 
     def _config(self, index: int) -> dict[str, Any]:
         raise NotImplementedError
 
 
 class RandomSearch(IndexedSearch):
-    """Independent draws from `space`, without end.
+    """A searcher that draws each config independently, without end.
 
-    `space` maps each name to a list to choose from, a `Uniform`, a `LogUniform` or a constant.
+    Args:
+        space: For each name, a list, range or array to choose from, a `Uniform`, a `LogUniform`,
+            or a constant.
+        seed: Fixes the sequence of configs.
+
+    Raises:
+        TypeError: If a value is none of these. A tuple is ambiguous, so put it in a list.
     """
 
     def __init__(self, space: Mapping[str, Any], seed: int = 0) -> None:
@@ -93,34 +109,44 @@ class RandomSearch(IndexedSearch):
         self._seed = check_int("seed", seed, 0, 2**64 - 1)
 
     def _config(self, index: int) -> dict[str, Any]:
-        # Python promises this stream for good, so journals outlive an upgrade.
+        # Python guarantees this sequence in all versions, so a journal resumes after an upgrade.
         draw = random.Random(index << 64 | self._seed).random
-        return {
-            name: each[int(draw() * len(each))] if isinstance(each, list) else each._at(draw())
-            for name, each in self._space.items()
-        }
+        return {name: _pick(each, draw()) for name, each in self._space.items()}
 
 
 class GridSearch(IndexedSearch):
-    """Every combination of the lists in `space`, once, with the last name changing fastest."""
+    """A searcher that gives every combination of values once. The last name changes fastest.
+
+    Args:
+        space: For each name, a list, range or array of values, or a constant.
+
+    Raises:
+        TypeError: If a value is none of these. A tuple is ambiguous, so put it in a list.
+    """
 
     def __init__(self, space: Mapping[str, Any]) -> None:
         super().__init__(space)
         for name, values in self._space.items():
-            if not isinstance(values, list):
+            if isinstance(values, _Interval):
                 raise TypeError(f"GridSearch needs a list for {name!r}, got {values}")
-        self._size = math.prod(len(values) for values in self._space.values())
+        self._size = math.prod(map(length, self._space.values()))
 
     def _config(self, index: int) -> dict[str, Any]:
         picks = {}
         for name, values in reversed(self._space.items()):
-            index, pick = divmod(index, len(values))
+            index, pick = divmod(index, length(values))
             picks[name] = values[pick]
         return dict(reversed(picks.items()))
 
 
+def _pick(values: Any, fraction: float) -> Any:
+    if isinstance(values, _Interval):
+        return values._at(fraction)
+    return values[int(fraction * length(values))]
+
+
 def _dimension(name: Any, values: Any) -> Any:
-    """`values` as an interval or a list."""
+    """Return `values` as an interval, a list or a range."""
     if not isinstance(name, str):
         raise TypeError(f"the names in a space must be strings, got {name!r}")
     if isinstance(values, _Interval):
@@ -141,4 +167,4 @@ def _dimension(name: Any, values: Any) -> Any:
         )
     if not values:
         raise ValueError(f"{name!r} has no values to choose from")
-    return copied(list(values))
+    return values if isinstance(values, range) else copied(list(values))

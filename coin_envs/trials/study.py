@@ -20,7 +20,13 @@ _ROWS = 100
 
 @dataclass(frozen=True, repr=False)
 class Study:
-    """The trials that `run` ended, in the order in which they started."""
+    """The result of `run`. It prints as a table.
+
+    Attributes:
+        trials: The trials that have ended, in the order in which they started.
+        metric: The key of the result that was optimized.
+        mode: "min" or "max".
+    """
 
     trials: list[Trial]
     metric: str
@@ -28,12 +34,19 @@ class Study:
 
     @property
     def best(self) -> Trial | None:
-        """The trial with the best last result, the earliest on a tie. Never a failed or NaN one."""
+        """The trial with the best last result, or the earliest of them on a tie.
+
+        Trials that failed or gave NaN do not count. If there are no others, this is `None`.
+        """
         best = min(self.trials, key=self._rank, default=None)
         return None if best is None or math.isnan(best._value(self.metric)) else best
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write a row for each trial: id, status, `config/...`, the last result and any error."""
+        """Write a CSV with a row for each trial: its id, status, config, last result and error.
+
+        Args:
+            path: The file to write. If the writing fails, whatever was there stays.
+        """
         configs = [flatten(trial.config, "config/") for trial in self.trials]
         results = [flatten(trial.last_result or {}, "result/") for trial in self.trials]
         names = _names([*configs, {f"result/{self.metric}": None}, *results])
@@ -45,7 +58,7 @@ class Study:
         write_csv(path, ["trial_id", "status", "stopped_early", *names, "error"], rows)
 
     def plot(self) -> "Figure":
-        """Each trial's last value, and the best so far."""
+        """Return a matplotlib figure of each trial's last value, and of the best value so far."""
         from matplotlib.ticker import MaxNLocator
 
         from coin_envs._support.figures import new_figure

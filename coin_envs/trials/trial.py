@@ -10,11 +10,18 @@ from coin_envs.trials.values import copied, flatten, snapshot
 
 
 class Trial:
-    """A config and what came of it. A runner updates it; read it, but do not write to it.
+    """One config that is being evaluated, with its results. Only a runner should change it.
 
-    `start_time`, `last_update_time` and `end_time` are seconds since the epoch, and like
-    `last_result` they are `None` until there is one. `error` is a failure's traceback.
-    `stopped_early` says that the scheduler ended the trial.
+    Args:
+        config: The values to try, as a dict. It is copied.
+        trial_id: A unique name. By default, a random one.
+
+    Attributes:
+        status: "PENDING", "RUNNING", "PAUSED", "TERMINATED" or "ERROR".
+        last_result: The latest dict of metrics, or `None`.
+        start_time, last_update_time, end_time: Seconds since the epoch, or `None` until then.
+        error: The traceback if the trial failed, and otherwise `None`.
+        stopped_early: Whether the scheduler ended the trial.
     """
 
     PENDING = "PENDING"
@@ -44,7 +51,7 @@ class Trial:
         return {name: running.summary() for name, running in self._metrics.items()}
 
     def is_finished(self) -> bool:
-        """Whether the trial has ended, well or badly."""
+        """Return whether the trial has ended, with or without an error."""
         return self.status in (Trial.TERMINATED, Trial.ERROR)
 
     def __repr__(self) -> str:
@@ -78,7 +85,7 @@ class Trial:
 
 
 class _Running:
-    """One metric's statistics, in constant space. The extremes pass over NaN; the means do not."""
+    """One metric's statistics, in constant space. min and max ignore NaN; the means do not."""
 
     __slots__ = ("count", "high", "low", "recent", "total")
 

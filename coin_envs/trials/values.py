@@ -1,11 +1,14 @@
 """Copy, flatten and encode the values that configs and results hold."""
 
+import itertools
 import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+
+_LONG_RANGE = 100
 
 
 def copied(value: Any) -> Any:
@@ -37,6 +40,33 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def length(values: list[Any] | range) -> int:
+    """Return the number of values. Unlike `len`, this also takes `range(2**64)`."""
+    return values.index(values[-1]) + 1 if isinstance(values, range) and values else len(values)
+
+
+def shorten(value: Any) -> Any:
+    """Write each long run of evenly spaced integers in a JSON value as {"$range": [...]}.
+
+    The three numbers are the start, stop and step. A `range` counts as the list of its values.
+    """
+    if isinstance(value, dict):
+        return {key: shorten(item) for key, item in value.items()}
+    if not isinstance(value, list | range):
+        return value
+    if length(value) > _LONG_RANGE and _is_run(value):
+        step = value[1] - value[0]
+        return {"$range": [value[0], value[-1] + step, step]}
+    return [shorten(item) for item in value]
+
+
+def _is_run(values: list[Any] | range) -> bool:
+    return isinstance(values, range) or (
+        all(type(item) is int for item in values)
+        and len({b - a for a, b in itertools.pairwise(values)}) == 1
+    )
 
 
 def describe(value: Any) -> str:

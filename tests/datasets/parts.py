@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 
+from coin_envs.datasets import record
+
 FIELDS = ("obs", "actions", "rewards", "took_own", "took_other", "action_prob")
 
 
@@ -22,6 +24,15 @@ def assert_holds(data, episodes):
 def contents(folder):
     """The bytes of each visible file."""
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.name[0] != "."}
+
+
+def same_files_on(executor, folder):
+    """Whether a recording on the executor has the bytes of one in this process."""
+    pair, options = ("tit_for_tat", "random"), {"episodes": 900, "shard_size": 100}
+    record(folder / "here", *pair, **options)
+    with executor:
+        record(folder / "there", *pair, **options, executor=executor)
+    return contents(folder / "here") == contents(folder / "there")
 
 
 def edit_manifest(folder, change):

@@ -9,9 +9,8 @@ import pytest
 from coin_envs import PRESETS, make_rules, rollout
 from coin_envs.cli import main
 from coin_envs.datasets import EpisodeDataset, record
-from coin_envs.futures import RayExecutor
 from coin_envs.policies import TablePolicy
-from tests.datasets.parts import Mover, assert_holds, contents
+from tests.datasets.parts import Mover, assert_holds, contents, same_files_on
 
 PAIR = ("tit_for_tat", "random")
 
@@ -40,13 +39,6 @@ def test_unknown_probabilities_stay_nan(tmp_path):
     assert np.isnan(data[:]["action_prob"]).all(axis=(0, 1)).tolist() == [True, False]
 
 
-def same_files_on(executor, folder):
-    record(folder / "here", *PAIR, episodes=900, shard_size=100)
-    with executor:
-        record(folder / "there", *PAIR, episodes=900, shard_size=100, executor=executor)
-    return contents(folder / "here") == contents(folder / "there")
-
-
 def test_threads(tmp_path):
     assert same_files_on(ThreadPoolExecutor(2), tmp_path)
 
@@ -54,11 +46,6 @@ def test_threads(tmp_path):
 @pytest.mark.slow
 def test_processes(tmp_path):
     assert same_files_on(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")), tmp_path)
-
-
-@pytest.mark.ray
-def test_ray(tmp_path, ray_cluster):
-    assert same_files_on(RayExecutor(), tmp_path)
 
 
 @pytest.mark.parametrize("grid_size", [3, 64])

@@ -99,6 +99,7 @@ def test_values_survive_as_strict_json(path):
     assert trial.config["kind"] is dict and trial.config["shape"] == (8, 8)
 
 
+@pytest.mark.filterwarnings("ignore:.*did not repeat the journal")
 def test_a_trial_is_never_run_on_the_mere_text_of_its_config(path):
     with pytest.raises(KeyboardInterrupt):
         run(interrupted(bowl, 1), Listener([{"x": 1, "kind": dict}]), journal=path)
@@ -123,7 +124,7 @@ def refused(path, message, searcher=None, **arguments):
         (lambda lines: lines.pop(3), "line 4"),
         (lambda lines: lines.insert(3, lines.pop(3).replace(b'loss": 0', b'loss": 1')), "line 4"),
         (lambda lines: lines.pop(0), "not a trial journal"),
-        (lambda lines: lines.insert(0, lines.pop(0).replace(b't": 1', b't": 2')), "format 2"),
+        (lambda lines: lines.insert(0, lines.pop(0).replace(b't": 1', b't": 3')), "format 3"),
     ],
 )
 def test_damage_is_refused_and_the_file_left_alone(path, damage, message):
@@ -208,3 +209,63 @@ def test_format_1_resumes_for_good(path):
     np.testing.assert_array_equal(first.last_result["curve"], np.float32([1, 0.5]), strict=True)
     assert failed.error.endswith("ArithmeticError: diverged\n")
     assert math.isnan(diverged.last_result["loss"])
+
+
+@pytest.mark.parametrize("blank", [b"\n", b" \r\n\n", b"\t"])
+def test_blank_lines_are_ignored(path, blank):
+    run(bowl, search(), num_trials=1, journal=path)
+    path.write_bytes(b"\n" + path.read_bytes().replace(b"\n", b"\n\n", 2) + blank)
+    for count in (2, 3):
+        run(objective := interrupted(bowl, None), search(), num_trials=count, journal=path)
+        assert len(objective.calls) == 1
+
+
+@pytest.mark.parametrize("kind", [RandomSearch, GridSearch])
+def test_a_long_range_is_never_listed(path, kind):
+    values = range(2**64, 0, -3)
+    for count in (2, 3):
+        study = run(bowl, kind({"x": values}), num_trials=count, journal=path)
+    assert len({t.config["x"] for t in study.trials if t.config["x"] in values}) == 3
+    assert path.stat().st_size < 3000 and json.loads(path.read_text().split("\n")[0])["format"] == 2
+    refused(path, "its space", kind({"x": values[:-1]}))
+
+
+@pytest.mark.parametrize("values", [range(3), range(5, 5000, 7)])
+@pytest.mark.parametrize("forms", [(list, lambda v: v), (lambda v: v, list)])
+def test_a_range_and_the_list_of_its_values_are_one_space(path, values, forms):
+    for count, form in enumerate(forms, 2):
+        study = run(bowl, RandomSearch({"x": form(values)}), num_trials=count, journal=path)
+    assert outcomes(study) == outcomes(run(bowl, RandomSearch({"x": list(values)}), num_trials=3))
+    refused(path, "its space", RandomSearch({"x": [values[0], -1, *values[2:]]}))
+
+
+def test_the_end_of_each_trial_is_forced_to_disk(path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda _: synced.append(path.read_text().splitlines()[-1]))
+    run(descent, search(), num_trials=3, journal=path)
+    assert [json.loads(line)["event"] for line in synced] == ["end"] * 3
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run(bowl, search(), num_trials=1, journal="~/j").to_csv("~/c")
+    assert (tmp_path / "j").exists() and (tmp_path / "c").exists()
+
+
+class Counting(Listener):
+    def add_evaluated_point(self, config, value):
+        self.ends.append((None, value, False))
+
+
+def test_a_searcher_that_is_used_again_hears_of_each_trial_once(path):
+    searcher = Counting({"x": x} for x in range(5))
+    for count in (2, 3, 5):
+        study = run(bowl, searcher, num_trials=count, journal=path)
+    assert [t.config["x"] for t in study.trials] == [0, 1, 2, 3, 4]
+    assert len(searcher.ends) == 5
+
+
+def test_a_space_that_cannot_be_compared_gets_a_warning(path):
+    run(bowl, Counting([{"x": 1}]), journal=path)
+    with pytest.warns(UserWarning, match="space cannot be compared"):
+        run(bowl, Counting([{"x": 2}]), journal=path)

@@ -207,7 +207,8 @@ def test_the_very_same_objects_resume_as_in_a_notebook(name, tmp_path):
 
 
 def test_a_flaml_searcher_that_strays_from_the_journal_warns(tmp_path):
-    run(bowl, searcher := SEARCHERS["cfo"](), num_trials=3, journal=tmp_path / "j")
+    run(bowl, SEARCHERS["cfo"](), num_trials=3, journal=tmp_path / "j")
+    searcher = flaml.CFO(space={"x": flaml.tune.uniform(-1, 1)}, seed=22)
     with pytest.warns(UserWarning, match="did not repeat the journal"):
         assert len(run(bowl, searcher, num_trials=5, journal=tmp_path / "j").trials) == 5
 
@@ -219,3 +220,69 @@ def test_a_journal_of_another_space_is_refused(make, tmp_path):
     for domain in (domains.uniform(0.1, 2), domains.loguniform(0.1, 1)):
         with pytest.raises(ValueError, match="its space"):
             run(bowl, make(space={"x": domain}), journal=tmp_path / "j")
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        ("quniform", (0, 8, 1), (0, 8, 2)),
+        ("randn", (0, 1), (0, 2)),
+        ("qrandn", (0, 1, 1), (1, 1, 1)),
+    ],
+)
+def test_a_journal_of_another_distribution_is_refused(kind, first, second, tmp_path):
+    def call(arguments):
+        searcher = flaml.CFO(space={"x": getattr(flaml.tune, kind)(*arguments)})
+        return run(bowl, searcher, num_trials=1, journal=tmp_path / "j")
+
+    assert outcomes(call(first)) == outcomes(call(first))
+    with pytest.raises(ValueError, match="its sampling"):
+        call(second)
+
+
+def needs_steps(config):
+    return {"loss": config["x"] + config["steps"]}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: flaml.CFO(space={"x": flaml.tune.uniform(0, 1), "steps": n}),
+        lambda n: flaml.BlendSearch(space={"x": flaml.tune.uniform(0, 1), "steps": n}),
+        lambda n: OptunaSearch({"x": optuna.distributions.FloatDistribution(0, 1), "steps": n}),
+        lambda n: OptunaSearch({"x": tune.uniform(0, 1), "steps": tune.choice([n])}),
+    ],
+)
+def test_constants_reach_the_objective_and_the_journal(make, tmp_path):
+    study = run(needs_steps, make(10), num_trials=4, journal=tmp_path / "j")
+    assert [int(t.last_result["loss"] - t.config["x"] + 0.5) for t in study.trials] == [10] * 4
+    with pytest.raises(ValueError, match="its space"):
+        run(needs_steps, make(11), journal=tmp_path / "j")
+
+
+def test_a_constant_that_optuna_dropped_is_named():
+    with pytest.raises(ValueError, match=r"KeyError: 'steps'.*tune\.choice"):
+        run(needs_steps, OptunaSearch({"x": tune.uniform(0, 1), "steps": 10}))
+
+
+@pytest.mark.parametrize("same_object", [False, True])
+def test_optuna_holds_each_trial_once_and_goes_on_as_if_it_had_not_stopped(same_object, tmp_path):
+    storage, searcher = optuna.storages.InMemoryStorage(), None
+    for count in (3, 3, 12, 14):
+        if searcher is None or not same_object:
+            searcher = SEARCHERS["optuna"](storage=storage, **GOAL)
+        study = run(bowl, searcher, num_trials=count, journal=tmp_path / "j")
+    assert [t.params for t in searcher._ot_study.trials] == [t.config for t in study.trials]
+    assert outcomes(study) == outcomes(run(bowl, SEARCHERS["optuna"](), num_trials=14))
+
+
+def test_optunas_storage_gets_a_trial_that_was_cut_off_once(tmp_path):
+    storage, journal = optuna.storages.InMemoryStorage(), tmp_path / "j"
+    with pytest.raises(KeyboardInterrupt):
+        run(interrupted(bowl, 3), SEARCHERS["optuna"](storage=storage, **GOAL), journal=journal)
+    for count in (4, 6):
+        searcher = SEARCHERS["optuna"](storage=storage, **GOAL)
+        study = run(bowl, searcher, num_trials=count, journal=journal)
+    complete = [t.params for t in searcher._ot_study.trials if t.values]
+    assert complete == [t.config for t in study.trials]
+    assert len({config["x"] for config in complete}) == 6

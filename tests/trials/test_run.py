@@ -122,7 +122,7 @@ def test_a_long_study_shows_progress_on_standard_error(progress, monkeypatch, ca
     ("arguments", "message"),
     [
         ({"num_trials": 0}, "at least 1"),
-        ({"num_trials": None}, "never runs dry"),
+        ({"num_trials": None}, "never ends"),
         ({"executor": 4}, "Executor"),
         ({"max_concurrent": 2}, "needs an executor"),
         ({"executor": ThreadPoolExecutor(1), "scheduler": Obedient()}, "Ray Tune"),
