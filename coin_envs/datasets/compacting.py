@@ -1,17 +1,17 @@
-"""Turn a user's episodes into a trace, refusing whatever the rules cannot give."""
+"""Check a user's episodes against the rules, and convert them to the compact form of a `Trace`."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from coin_envs.core.boards import is_possible
+from coin_envs.core.boards import is_possible, is_possible_start
 from coin_envs.core.observation import read_boards
 from coin_envs.core.packed_game import pack_board
-from coin_envs.core.params import params_of
-from coin_envs.core.picks import pack_step, pick_code
+from coin_envs.core.picks import pack_step
+from coin_envs.core.replay import check_steps
 from coin_envs.core.rules import Rules
-from coin_envs.core.transition import ABSENT, Board, Chance, Picks, move, settle
+from coin_envs.core.transition import ABSENT, Board, Picks
 from coin_envs.policies.episodes import Episodes, Trace
 from coin_envs.policies.protocol import SUM_TOLERANCE
 
@@ -39,17 +39,17 @@ def checked_arrays(rules: Rules, episodes: Episodes) -> dict[str, np.ndarray]:
 
 
 def compact(rules: Rules, given: dict[str, np.ndarray], first: int) -> Trace:
-    """The trace of `checked_arrays`. Errors number the episodes from `first`."""
+    """Check and convert what `checked_arrays` gave. Errors number the episodes from `first`."""
     require = partial(_require, first)
     _check_ranges(rules, given, require)
     actions = given["actions"].astype(np.uint32)
     red, blue = actions[..., 0], actions[..., 1]
-    boards = read_boards(rules, given["obs"][:, :, 0], red)
-    shown = (boards.red != ABSENT) & (boards.blue != ABSENT) & is_possible(rules, boards)
-    require(shown, "red's obs shows no board that these rules can give")
     picks = Picks._make(
         given[name][..., p] != 0 for p in (0, 1) for name in ("took_own", "took_other")
     )
+    boards = read_boards(rules, given["obs"][:, :, 0], red, picks)
+    shown = (boards.red != ABSENT) & (boards.blue != ABSENT) & is_possible(rules, boards)
+    require(shown, "red's obs shows no board that these rules can give")
     steps = pack_step(np, picks, red, blue).astype(np.uint16)
     probs = given["action_prob"].astype(np.float32)
     made = Trace(rules, np.stack(pack_board(boards)), steps, probs)
@@ -88,32 +88,22 @@ def _check_play(
     picks: Picks,
     require: _Require,
 ) -> None:
-    """Check that some chance leads from each board to the next, with those picks."""
-    params = params_of(rules)
-    if params.distinct_start:
-        apart = (boards.red != boards.blue)[:, :1]
+    """Check that some random draws lead from each board to the next, with those picks."""
+    first = Board._make(cells[:, :1] for cells in boards)
+    if rules.start == "distinct":
+        apart = first.red != first.blue
         require(apart, "obs shows both players on one cell, under start='distinct'")
+    require(is_possible_start(rules, first), "obs shows a board that no reset can give")
     before = Board._make(cells[:, :-1] for cells in boards)
     after = Board._make(cells[:, 1:] for cells in boards)
-    moved = move(np, params, before, *actions)
+    possible = check_steps(rules, before, after, actions, picks)
     require(
-        (moved.red == after.red) & (moved.blue == after.blue),
-        f"the next obs does not show the players where their actions lead, under {rules.moves}",
+        possible.moves,
+        f"the next obs does not show the players where their actions lead, under {rules.moves} "
+        f"and edges={rules.edges!r}",
     )
-    code = pick_code(np, picks)
-    picked, followed = np.zeros((2, *code.shape), bool)
-    words = [np.full(code.shape, word, np.uint32) for word in (0, 2**32 - 1)]
-    for flip in (np.False_, np.True_):
-        (low, taken), (high, _) = (settle(np, params, moved, Chance(flip, w, w)) for w in words)
-        fits = pick_code(np, taken) == code
-        picked |= fits
-        # A coin that the two extreme draws put on different cells is placed by chance. Any cell
-        # will then do that `is_possible` has passed.
-        for one, other, seen in zip(low[2:], high[2:], after[2:], strict=True):
-            fits &= np.where(one == other, seen == one, seen != ABSENT)
-        followed |= fits
-    require(picked, "took_own and took_other are not the coins that the players reach")
-    require(followed, "the next obs does not show the coins as this step leaves them")
+    require(possible.picks, "took_own and took_other are not the coins that the players reach")
+    require(possible.coins, "the next obs does not show the coins as this step leaves them")
 
 
 def _require(first: int, holds: np.ndarray, message: str) -> None:

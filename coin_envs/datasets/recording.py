@@ -170,8 +170,9 @@ def _resumable(folder: Folder, plan: _Plan) -> dict[int, Shard]:
     theirs, shards = folder.unfinished()
     if not shards:
         return {}
-    settings = plan.settings()
-    for key in settings | theirs:  # either side may leave out a rule that has its default
+    defaults = vars(Rules())  # `to_dict` leaves out some fields that have their default
+    settings, theirs = defaults | plan.settings(), defaults | theirs
+    for key in settings | theirs:
         if theirs.get(key) != (ours := settings.get(key)):
             raise _refusal(folder, f"it has {key}={theirs.get(key)!r}, and this call has {ours!r}")
     intact = [index for index in sorted(shards) if _is_intact(folder, plan, index, shards[index])]

@@ -56,7 +56,7 @@ class CoinGameEnv(gymnasium.Env):
         self._player = check_player(player)
         self._tracked = TrackedBatch(self.rules)
         self._opponent = Seat(as_policy(opponent), self._tracked, 1 - self._player)
-        self._renderer = Renderer(render_mode, self.rules.grid_size)
+        self._renderer = Renderer(render_mode, self.rules)
         self.render_mode = self._renderer.mode
 
     def reset(

@@ -87,7 +87,7 @@ class CoinGameParallelEnv(ParallelEnv):
         self.state_space = spaces.observation_space(rules)
         self._state_rules = make_rules(rules, obs_view="shared")
         self._tracked = TrackedBatch(rules)
-        self._renderer = Renderer(render_mode, rules.grid_size)
+        self._renderer = Renderer(render_mode, rules)
         self.render_mode = self._renderer.mode
 
     @property

@@ -55,7 +55,7 @@ class CoinGameVectorEnv(VectorEnv):
     ) -> None:
         self.rules = read_rules(rules, fields)
         self._full_info = check_bool("full_info", full_info)
-        self._renderer = Renderer(render_mode, self.rules.grid_size)
+        self._renderer = Renderer(render_mode, self.rules)
         self.render_mode = self._renderer.mode
         self.autoreset_mode = _check_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}

@@ -145,7 +145,7 @@ class CoinGame(MultiAgentEnv):
 
     def render(self) -> Any:
         """Return a uint8 (size, size, 3) picture of the game, or of the first game of a batch."""
-        return Renderer("rgb_array", self.rules.grid_size).render(self._tracked.board())
+        return Renderer("rgb_array", self.rules).render(self._tracked.board())
 
     def _save_env(self) -> SavedGames:
         """A copy of everything that play changes, for `_load_env`."""

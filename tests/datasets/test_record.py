@@ -31,6 +31,16 @@ def test_any_shard_size(tmp_path, count, shard_size):
     assert max(sizes) == min(count, shard_size)
 
 
+def test_under_noise_the_chosen_action_is_kept(tmp_path):
+    rules = make_rules(noise=0.5, edges="walls", next_owner="random", spawn="elsewhere")
+    data = record(tmp_path, Mover((1, 0, 0, 0)), "random", episodes=20, rules=rules)
+    batch = EpisodeDataset(tmp_path)[:]
+    assert data.rules == rules
+    assert (batch["actions"][..., 0] == 0).all() and (batch["action_prob"][..., 0] == 1).all()
+    red_rows = batch["obs"][:, :, 0, :, :, 0].any(axis=-1).argmax(axis=-1)
+    assert np.diff(red_rows).any()  # it always chose "right", but noise moved it up or down
+
+
 def test_unknown_probabilities_stay_nan(tmp_path):
     def rightward(obs):
         return np.zeros(len(obs), int)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from coin_envs import rollout
+from coin_envs import make_rules, rollout
 from coin_envs.datasets import EpisodeDataset, record, write
 from coin_envs.policies import TablePolicy
 from tests.datasets.parts import Mover, assert_holds, contents, interrupt
@@ -110,6 +110,7 @@ def test_damaged_shards_are_recorded_again(tmp_path):
         ({"episodes": 46}, "episodes=45"),
         ({"shard_size": 5}, "shard_size=10"),
         ({"rules": "asymmetric"}, "payoffs="),
+        ({"rules": make_rules(noise=0.1)}, "noise=0.0, and this call has 0.1"),
         ({"blue": "defect"}, "blue='random', and this call has 'defect'"),
         ({"red": Mover((0.1, 0.2, 0.3, 0.4))}, "episode 0 plays differently"),
         ({"red": Mover((0.4001, 0.2999, 0.2, 0.1))}, "plays differently"),

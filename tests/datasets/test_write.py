@@ -4,24 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
-from coin_envs import PRESETS, CoinGameBatch, Episodes, Rules, make_rules, rollout
-from coin_envs.core.rules import CHOICES
+from coin_envs import PRESETS, CoinGameBatch, Episodes, make_rules, rollout
 from coin_envs.datasets import write
 from tests.datasets.parts import FIELDS, assert_holds, contents
-
-any_rules = st.builds(
-    Rules,
-    grid_size=st.sampled_from([2, 2, 3, 5]),
-    max_steps=st.sampled_from([1, 12]),
-    coins=st.sampled_from([1, 2]),
-    moves=st.sampled_from([("right", "left", "down", "up"), ("stay", "up", "left")]),
-    payoffs=st.just(((0.1, 0.7, -0.3), (1, 2, -5))),
-    shared_reward=st.booleans(),
-    obs_flat=st.booleans(),
-    **{name: st.sampled_from(values) for name, values in CHOICES.items()},
-)
+from tests.games import any_rules, coin_fields
 
 
 def played(rules="default", episodes=6, seed=0):
@@ -38,9 +25,20 @@ def test_presets_come_back(tmp_path, preset):
 
 @given(any_rules)
 def test_whatever_the_rules_give_is_taken(rules):
-    episodes = played(rules, 200)
+    # On small boards, players and coins meet often.
+    small = make_rules(
+        rules, grid_size=min(rules.grid_size, 5), max_steps=rules.max_steps**2 // 3 + 1
+    )
+    episodes = played(small, 200)
     with tempfile.TemporaryDirectory() as folder:
         assert_holds(write(folder, episodes), episodes)
+
+
+@pytest.mark.parametrize("fields", coin_fields(), ids=lambda f: "-".join(map(str, f.values())))
+def test_every_way_of_taking_coins_is_taken_also_with_noise(tmp_path, fields):
+    for board in ({"edges": "walls"}, {"obs_view": "egocentric", "noise": 0.5}):
+        episodes = played(make_rules(**fields, **board), 50)
+        assert_holds(write(tmp_path, episodes, overwrite=True), episodes)
 
 
 def test_episodes_from_a_users_loop(tmp_path):
@@ -138,6 +136,33 @@ def test_a_coin_does_not_wander(tmp_path):
 def test_another_versions_play_is_refused(tmp_path, fields, message):
     with pytest.raises(ValueError, match=message):
         write(tmp_path, replace(played(make_rules(**fields), 200), rules=make_rules()))
+
+
+@pytest.mark.parametrize(
+    ("actual", "claimed", "message"),
+    [
+        ({"edges": "walls"}, {}, "where their actions lead.*edges='wrap'"),
+        ({}, {"edges": "walls"}, "where their actions lead.*edges='walls'"),
+        ({"noise": 0.1}, {}, "where their actions lead"),
+        ({"noise": 0.1}, {"noise": 0.1, "edges": "walls"}, "where their actions lead"),
+        ({"next_owner": "random"}, {}, "the coins as this step leaves them"),
+        ({"spawn": "elsewhere"}, {}, "no board"),
+        ({"spawn": "anywhere"}, {"spawn": "elsewhere"}, "no board|no reset"),
+        ({"pickup": "both"}, {}, "no board"),
+        ({}, {"pickup": "both"}, "took_own and took_other"),
+    ],
+)
+def test_walls_noise_and_coin_rules_are_checked(tmp_path, actual, claimed, message):
+    with pytest.raises(ValueError, match=message):
+        write(tmp_path, replace(played(make_rules(**actual), 200), rules=make_rules(**claimed)))
+
+
+def test_a_first_board_must_be_one_that_a_reset_gives(tmp_path):
+    """Under `elsewhere`, a coin may come back under a player, but never starts there."""
+    longer = played(make_rules(spawn="elsewhere", start="independent"), 200)
+    later = {name: getattr(longer, name)[:, 1:] for name in FIELDS}
+    with pytest.raises(ValueError, match="step 0: obs shows a board that no reset can give"):
+        write(tmp_path, Episodes(make_rules(longer.rules, max_steps=19), **later))
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,7 @@ def test_an_episode_is_the_one_that_rollout_plays(player, opponent):
         {},
         {"opponent": "tit_for_tat", "player": "blue", "rules": "pax"},
         {"opponent": Echo()},
+        {"opponent": "grim", "rules": "mate", "noise": 0.3},
         {"opponent": Echo(), "max_episode_steps": 3},
         {"max_episode_steps": 9},
     ],

@@ -110,3 +110,38 @@ def test_an_unknown_keyword_is_refused_in_pythons_words_too(make):
         make(max_step=1)
     with pytest.raises(TypeError, match="full_info must be True or False"):
         make(full_info="no")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"edges": "walls", "noise": 0.3, "next_owner": "random", "spawn": "elsewhere"},
+        {"coins": 2, "pickup": "both", "noise": 0.1, "grid_size": 2, "max_steps": 100},
+    ],
+)
+def test_walls_noise_and_coin_rules_hold_everywhere(fields):
+    rules = coin_envs.make_rules(**fields)
+    played = coin_envs.rollout("random", "tit_for_tat", episodes=1, rules=rules, seed=5)
+    single, vector = (make(opponent="tit_for_tat", **fields) for make in MAKERS[:2])
+    parallel, aec = (make(**fields) for make in MAKERS[2:])
+    for env in (single, vector, parallel, aec):
+        env.reset(seed=5)
+    assert played.rewards.any()
+    for t, (red, blue) in enumerate(played.actions[0]):
+        aec.step(red)
+        aec.step(blue)
+        results = [
+            single.step(red)[:2],
+            [each[0] for each in vector.step([red, red])[:2]],
+            [each["player_red"] for each in parallel.step({AGENTS[0]: red, AGENTS[1]: blue})[:2]],
+            (aec.observe("player_red"), aec.rewards["player_red"]),
+        ]
+        assert_same(results, [(played.obs[0, t + 1, 0], float(played.rewards[0, t, 0]))] * 4)
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_walls_are_drawn(make):
+    for edges in ("wrap", "walls"):
+        env = make(edges=edges, render_mode="ansi")
+        env.reset(seed=0)
+        assert ("#" in str(env.render())) == (edges == "walls")

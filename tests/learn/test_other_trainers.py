@@ -1,5 +1,7 @@
 """Stable-Baselines3 and TorchRL on the environments."""
 
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -101,3 +103,20 @@ def test_stable_baselines3s_monitor_logs_a_share_that_may_be_undefined():
     envs.reset()
     shares = [info["episode"]["pick_own_color"] for info in envs.step(np.zeros(40, int))[3]]
     assert 0 < np.isnan(shares).sum() < 40
+
+
+def test_the_manuals_wrapper_lets_stable_baselines3_bootstrap_through_supersuit():
+    sb3, _ = pytest.importorskip("stable_baselines3"), pytest.importorskip("supersuit")
+    page = (Path(__file__).parents[2] / "docs/environments.md").read_text("utf-8")
+    (code,) = (block for block in page.split("```") if "class MarkTimeLimit" in block)
+    exec(code.removeprefix("python"), names := {"coin_envs": coin_envs})
+    envs = names["supersuit"].concat_vec_envs_v1(names["pairs"], 2, base_class="stable_baselines3")
+    envs.reset()
+    for _ in range(20):
+        *_, dones, infos = envs.step(np.zeros(4, int))
+        assert [info["TimeLimit.truncated"] for info in infos] == dones.tolist()
+    assert dones.all() and all("terminal_observation" in info for info in infos)
+
+    sb3.common.utils.set_random_seed(0)
+    envs.venv.reset(seed=0)
+    assert sb3.PPO("MlpPolicy", envs, n_steps=32, n_epochs=1).learn(128).num_timesteps == 128

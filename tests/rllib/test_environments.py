@@ -25,6 +25,8 @@ from tests.local_ray import private_home
 RED, BLUE = AGENTS = ("player_red", "player_blue")
 CLASSES = (CoinGame, AsymCoinGame, VectorizedCoinGame, AsymVectorizedCoinGame)
 ONE_AND_MANY = [(CoinGame, {}), (VectorizedCoinGame, {"batch_size": 5})]
+# Periodic actions could miss a coin for good, and then two seeds would give the same future.
+ACTIONS = np.random.default_rng(0).integers(4, size=(200, 2))
 
 
 def play(env, steps=None):
@@ -32,7 +34,9 @@ def play(env, steps=None):
     first, seen = env.step_count_in_current_episode, []
     for t in range(first, env.max_steps if steps is None else first + steps):
         shape = env.action_spaces[RED].shape
-        obs, *rest = env.step({RED: np.full(shape, t % 3), BLUE: np.full(shape, 3 - t % 4)})
+        obs, *rest = env.step(
+            {RED: np.full(shape, ACTIONS[t, 0]), BLUE: np.full(shape, ACTIONS[t, 1])}
+        )
         seen.append((obs[RED].tobytes(), rest))
     return repr(seen)
 
@@ -42,7 +46,7 @@ def episode(env, seed=None):
     return play(env)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [*PRESETS, make_rules("mate", noise=0.3, max_steps=30)])
 @pytest.mark.parametrize("size", [None, 7])
 def test_plays_as_the_core_does(preset, size):
     config = {"rules": preset, "seed": 5}
@@ -280,3 +284,13 @@ def test_a_missing_extra_is_named(missing):
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert missing in errors.splitlines()[-1]
     assert errors.endswith("coin-envs[rllib]\n")
+
+
+def test_new_fields_and_rules_as_a_dict():
+    rules = make_rules(edges="walls", noise=0.2, pickup="both")
+    plain, walled = CoinGame(), CoinGame({"edges": "walls", "noise": 0.2, "pickup": "both"})
+    assert walled.rules == CoinGame({"rules": rules.to_dict()}).rules == rules
+    assert CoinGame(ppo_config(rules.to_dict()).env_config).rules.noise == 0.2
+    for env in (plain, walled):
+        env.reset(seed=0)
+    assert not np.array_equal(plain.render(), walled.render())

@@ -9,12 +9,13 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.utils.postprocessing.value_predictions import compute_value_targets
 
-from coin_envs import CoinGameBatch
+from coin_envs import CoinGameBatch, make_rules
 from coin_envs.rllib import ppo_config
 from coin_envs.rllib.fragments import FragmentsToBatch
 from coin_envs.rllib.runner import BatchedRunner
 
 RED, BLUE = AGENTS = ("player_red", "player_blue")
+NOISY = make_rules("asymmetric", noise=0.2, edges="walls", next_owner="random")
 
 
 @pytest.fixture(autouse=True)
@@ -34,11 +35,11 @@ def metrics(runner):
 
 
 def test_samples_and_metrics_are_those_of_the_real_game():
-    runner = BatchedRunner(config=batched("asymmetric"))
+    runner = BatchedRunner(config=batched(NOISY))
     # The second call starts within an episode, and goes on into the next.
     fragments = runner.sample(num_timesteps=8 * 15) + runner.sample(num_timesteps=8 * 25)
     assert [len(each) for each in fragments] == [8 * 15, 8 * 5, 8 * 20]
-    games = CoinGameBatch(8, rules="asymmetric", obs_flat=True, obs_dtype="float32")
+    games = CoinGameBatch(8, rules=NOISY, obs_flat=True, obs_dtype="float32")
     obs, steps = games.reset(seed=runner._game_seed()), []
     for fragment in fragments:
         got = {
