@@ -12,8 +12,10 @@ from coin_envs.analysis.outcome import Outcome, kept_steps, outcome_of
 from coin_envs.codegen.compiling import kernel
 from coin_envs.core.picks import PICK_CODES, reward_table, reward_weights, unpack_picks
 from coin_envs.core.rules import Rules
+from coin_envs.engine.table_play import play_tables
 from coin_envs.policies.episodes import blocks, seat_players
 from coin_envs.policies.protocol import Policy
+from coin_envs.policies.translation import table_at_hand
 
 _FIRST_ROUND = 200  # the fewest episodes whose variance may end the sampling
 _PICKS_OF_CODE = np.array(unpack_picks(np.arange(PICK_CODES)), np.int64)
@@ -107,8 +109,14 @@ def play_blocks(
     red: Policy, blue: Policy, rules: Rules, episodes: range, seed: int, discount: float
 ) -> Generator[Block, None, None]:
     """Play the episodes with those indices, block by block. Two tables play inside one kernel."""
-    for block in blocks(rules, episodes):
-        yield play_block(red, blue, rules, block, seed, discount)
+    red_table, blue_table = table_at_hand(red, rules, 0), table_at_hand(blue, rules, 1)
+    if red_table and blue_table:
+        options = (episodes, seed, discount, kept_steps(rules))
+        with closing(play_tables(red_table, blue_table, rules, *options)) as played:
+            yield from map(Block._make, played)
+    else:
+        for block in blocks(rules, episodes):
+            yield play_block(red, blue, rules, block, seed, discount)
 
 
 def play_block(

@@ -1,7 +1,7 @@
 """Turn the outcomes of the pairs that a league played into its entries' figures."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,6 +20,22 @@ YARDSTICKS = ("defect", "cooperate")  # every member meets these
 def pair_key(policy: Policy, other: Policy, player: int = 0) -> tuple[int, int]:
     """Identify the pair in which `policy` has that seat and `other` has the other one."""
     return (id(other), id(policy)) if player else (id(policy), id(other))
+
+
+def pair_seeds(groups: Iterable[Sequence[Member]], seed: int) -> Callable[[Policy, Policy], int]:
+    """Return what gives each pair its seed: `seed` plus red's place in its group, or else blue's.
+
+    If similar members played the same episodes, they would share their sampling error, and the
+    interval over them would leave it out.
+    """
+    places = {
+        id(policy): place
+        for group in groups
+        for place, member in enumerate(group)
+        for policy in member
+        if len(group) > 1
+    }
+    return lambda red, blue: (seed + places.get(id(red), places.get(id(blue), 0))) % 2**64
 
 
 def group_outcome(

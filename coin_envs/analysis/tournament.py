@@ -11,7 +11,7 @@ from coin_envs.analysis.evaluation import check_options, play_pair
 from coin_envs.analysis.exact import Solver
 from coin_envs.analysis.league_result import League
 from coin_envs.analysis.response import best_response
-from coin_envs.analysis.scoring import YARDSTICKS, Results, pair_key
+from coin_envs.analysis.scoring import YARDSTICKS, Results, pair_key, pair_seeds
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.policies.protocol import Policy
@@ -45,7 +45,7 @@ def league(
         method: "exact", "sample" or "auto", as in `evaluate`.
         episodes: How many to sample for a pair of members. With a `tolerance`, the most to sample.
         tolerance: A pair of members is sampled until both its `ci95` are at most this.
-        seed: The seed of every pair's episodes.
+        seed: The seed of the sampled episodes. Member k of a group plays those of `seed + k`.
         discount: From 0 to 1. It affects only each outcome's `discounted_return`.
         progress: Whether to show a bar on standard error when this takes long.
         **fields: Changes to the rules, such as `max_steps=16`.
@@ -79,7 +79,8 @@ def league(
         # Without a best response, the exploiter is the best of the other members and all scripts.
         add(policy, key[1], (scripts[name] for name in (YARDSTICKS if responses[key] else scripts)))
     play = partial(play_pair, solver=Solver(rules), **options)
-    jobs = {key: partial(play, *pair) for key, pair in pairs.items()}
+    seed_of = pair_seeds(groups.values(), options["seed"])
+    jobs = {key: partial(play, *pair, seed=seed_of(*pair)) for key, pair in pairs.items()}
     outcomes = _run(jobs, executor, "pairs" if progress else None)
 
     results = Results(groups, scripts, outcomes, responses)

@@ -124,14 +124,15 @@ def _print_outcomes(
     from coin_envs.analysis.entries import Roster
     from coin_envs.analysis.evaluation import evaluate
     from coin_envs.analysis.outcome import outcome_json, outcome_table
-    from coin_envs.analysis.scoring import group_outcome
+    from coin_envs.analysis.scoring import group_outcome, pair_seeds
 
     roster = Roster()
     reds, blues = roster.group(red), roster.group(blue)
-    played = []
+    played, seed_of = [], pair_seeds((reds, blues), sampling["seed"])
 
     def evaluated(*pair: Any) -> Any:
-        played.append(evaluate(*pair, rules=rules, progress=True, **sampling))
+        chosen = sampling | {"seed": seed_of(*pair)}
+        played.append(evaluate(*pair, rules=rules, progress=True, **chosen))
         return played[-1]
 
     outcome = group_outcome(reds, blues, evaluated)

@@ -1,12 +1,15 @@
 """`coin-envs probe`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from coin_envs._support.suffixes import PLOT_SUFFIXES
 from coin_envs.cli import options, outputs
+from coin_envs.cli.studies import report_each
+
+_FIGURES = ("at", "exact", "retaliation", "duration", "theft_pays", "ci95")
 
 
 def probe(
@@ -26,33 +29,16 @@ def probe(
 ) -> None:
     """Steal one coin from a policy, and measure how it answers."""
     from coin_envs.analysis import reciprocity
-    from coin_envs.analysis.outcome import without_nan
-    from coin_envs.policies.folders import seed_folders
 
-    rules, members = options.read_rules(preset, settings), seed_folders(policy) or [policy]
+    rules = options.read_rules(preset, settings)
     outputs.check_new_file(plot, force, PLOT_SUFFIXES)
-    if plot is not None and len(members) > 1:
-        raise ValueError(f"--plot draws one policy; name one seed, such as {members[0]}")
-    options.note_other_rules([policy], rules)
-    records = []
-    for member in members:
+    given: dict[str, Any] = {"player": player, "seed": seed}
+
+    def study(member: str) -> tuple[Any, dict[str, Any]]:
         found = reciprocity(
-            member,
-            rules=rules,
-            player=player,
-            at=at,
-            method=method,
-            episodes=episodes,
-            seed=seed,
-            progress=True,
+            member, rules=rules, at=at, method=method, episodes=episodes, progress=True, **given
         )
-        names = ("at", "exact", "retaliation", "duration", "theft_pays", "ci95")
-        figures = without_nan({name: getattr(found, name) for name in names})
-        given = {"policy": str(member), "player": player, "rules": rules.to_dict(), "seed": seed}
-        records.append({**given, **figures, "by_step": found.by_step.tolist()})
-        if not as_json:
-            print(found, end="\n" if member == members[-1] else "\n\n")
-        if plot is not None:
-            outputs.save_plot(found.plot(), plot)
-    if as_json:
-        outputs.print_json(records[0] if members == [policy] else records)
+        figures = {name: getattr(found, name) for name in _FIGURES}
+        return found, {**given, **figures, "by_step": found.by_step.tolist()}
+
+    report_each(policy, rules, study, plot, as_json)

@@ -69,7 +69,7 @@ class Frame:
         if made != "stay" and self.before[player] == self.board[player]:
             words.append("hits the wall" if self.walls else "does not move")
         # Where it takes both to pick a coin up, nobody is robbed.
-        verb = "shares" if getattr(self.rules, "pickup", "") == "both" else "steals"
+        verb = "shares" if self.rules.pickup == "both" else "steals"
         own, other = self.took(player)
         words += ["takes its coin"] * own + [f"{verb} {PLAYERS[1 - player]}'s coin"] * other
         return ", ".join(words)
@@ -81,12 +81,12 @@ class Frame:
     @property
     def theft(self) -> bool:
         """Whether a coin was stolen on this step."""
-        return getattr(self.rules, "pickup", "") != "both" and (self.took(0)[1] or self.took(1)[1])
+        return self.rules.pickup != "both" and (self.took(0)[1] or self.took(1)[1])
 
     @property
     def walls(self) -> bool:
         """Whether the board has walls."""
-        return getattr(self.rules, "edges", "") == "walls"
+        return self.rules.edges == "walls"
 
 
 def first_frame(rules: Rules, board: Board, names: Sequence[str] | None) -> Frame:

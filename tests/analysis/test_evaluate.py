@@ -13,7 +13,7 @@ from coin_envs.policies import as_policy
 from coin_envs.solver.dynamics import dynamics
 from tests import reference
 from tests.agents import Custom, Recurrent, cooperator, counting
-from tests.games import any_rules
+from tests.games import any_rules, assert_same
 
 KNOWN = [  # by exact enumeration in a separate implementation
     ("default", "cooperate", "cooperate", 0.346500, 0.346500),
@@ -75,6 +75,8 @@ def test_exact_and_sampled_agree(red, rules):
         )
         assert (abs(exact.reward_per_step - sampled.reward_per_step) < 2.2 * sampled.ci95).all()
         assert exact.discounted_return == pytest.approx(sampled.discounted_return, abs=0.08)
+        assert exact.by_step.took_other == pytest.approx(sampled.by_step.took_other, abs=0.02)
+        assert exact.by_step.rewards.mean(axis=0) == pytest.approx(exact.reward_per_step)
         assert exact.pick_speed == pytest.approx(sampled.pick_speed, abs=0.004)
         assert exact.pick_own_color == pytest.approx(sampled.pick_own_color, abs=0.015)
 
@@ -90,6 +92,8 @@ def test_sampling_averages_what_rollout_plays(red):
     assert outcome.reward_per_step == pytest.approx(means.mean(axis=0))
     assert outcome.ci95 == pytest.approx(1.959964 * means.std(axis=0, ddof=1) / 14_001**0.5)
     assert outcome.discounted_return == pytest.approx(0.9 ** np.arange(20) @ rewards.mean(axis=0))
+    for name, steps in vars(outcome.by_step).items():
+        assert steps == pytest.approx(getattr(played, name).astype(float).mean(axis=0))
     assert outcome.pick_speed == pytest.approx(taken.mean(axis=(0, 1)))
     assert outcome.pick_own_color == pytest.approx(played.took_own.sum((0, 1)) / taken.sum((0, 1)))
 
@@ -102,6 +106,38 @@ def test_intervals_cover_the_exact_value_95_times_in_100():
     ]
     covered = np.mean([abs(each.reward_per_step - exact) <= each.ci95 for each in outcomes], axis=0)
     assert covered == pytest.approx([0.95, 0.95], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("red", "blue", "noise", "tolerance"),
+    [("tit_for_tat", "defect", 0, 0.005), ("grim", "grim", 0.01, 0.01)],  # feuds are rare
+)
+def test_intervals_that_stop_at_a_tolerance_still_cover(red, blue, noise, tolerance):
+    exact = evaluate(red, blue, noise=noise).reward_per_step
+    options = {"method": "sample", "noise": noise, "tolerance": tolerance}
+    outcomes = [evaluate(red, blue, seed=seed, **options) for seed in range(600)]
+    assert all((each.ci95 <= tolerance).all() for each in outcomes)
+    covered = np.mean([abs(each.reward_per_step - exact) <= each.ci95 for each in outcomes], axis=0)
+    assert covered == pytest.approx([0.95, 0.95], abs=0.03)
+
+
+def test_a_tolerance_samples_little_more_than_it_needs():
+    options = {"red": "defect", "blue": "random", "method": "sample"}
+    outcome = evaluate(**options, tolerance=0.004)
+    assert 0.0035 < outcome.ci95.max() <= 0.004
+    assert_same(outcome, evaluate(**options, episodes=outcome.episodes))
+    assert evaluate(**options, tolerance=1e-300, episodes=700).episodes == 700
+
+
+def test_a_very_long_episode_has_no_figures_by_step():
+    options = {"method": "sample", "episodes": 2, "discount": 0.5}
+    short = evaluate("grim", "defect", max_steps=100, **options)
+    tracemalloc.start()
+    long = evaluate("grim", "defect", max_steps=10**6, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert long.by_step is None and peak < 4 * 10**6
+    assert long.discounted_return == pytest.approx(short.discounted_return)
 
 
 def test_one_episode_and_no_picks():
@@ -156,7 +192,15 @@ def test_auto_samples_past_its_budget():
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "exakt"}, {"episodes": 0}, {"seed": -1}, {"discount": 1.5}, {"discount": np.nan}],
+    [
+        {"method": "exakt"},
+        {"episodes": 0},
+        {"seed": -1},
+        {"discount": 1.5},
+        {"discount": np.nan},
+        {"tolerance": 0},
+        {"max_stepz": 3},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):

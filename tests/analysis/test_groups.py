@@ -15,6 +15,7 @@ from coin_envs.analysis.intervals import (
     cross_play_interval,
     student_quantile,
 )
+from coin_envs.policies import as_policy
 
 SEEDS = ["tit_for_tat", "random", "defect"]
 
@@ -66,6 +67,15 @@ def test_intervals_cover_although_pairs_share_members():
             covered.append(abs(rewards[pairs].mean()) <= interval(rewards))
     within, between = np.mean(np.reshape(covered, (-1, 2)), axis=0)
     assert within == pytest.approx(0.95, abs=0.02) and 0.94 < between < 0.99
+
+
+def test_a_groups_interval_includes_the_sampling_error():
+    copies = [as_policy("tit_for_tat", rules="default") for _ in range(3)]
+    row = league({"same": copies}, method="sample", episodes=100, seed=5).standings["same"]
+    for seed, member in enumerate(row.members, 5):
+        alone = evaluate("tit_for_tat", "defect", method="sample", episodes=100, seed=seed)
+        assert member.vs_defect == alone.reward_per_step[0]
+    assert row.ci95["vs_defect"] > 0
 
 
 def test_each_part_of_a_member_plays_its_own_seat():
