@@ -34,7 +34,11 @@ _REDRAWS = 10
 
 
 class ModelRunner:
-    """A model, with the memory and last action of each agent. See `from_onnx` and `from_torch`."""
+    """Runs a model for a changing set of agents, and keeps each one's memory and last action.
+
+    Make one with `from_onnx` or `from_torch`. They wrap the `model`, and describe `seed`,
+    `deterministic`, `channels_last` and `generators`.
+    """
 
     def __init__(
         self,
@@ -82,15 +86,19 @@ class ModelRunner:
         """Load an ONNX file, to run on the CPU.
 
         Args:
-            seed: of `epsilon` and the runner's own sampling. A graph that samples inside follows
-                `onnxruntime.set_seed`, called before this.
-            deterministic: take the likeliest actions, and make `epsilon` zero.
-            branches: the sizes of the discrete branches, where the model does not list them; by
-                default one branch.
-            channels_last: pass images on as height, width, channels.
-            generators: for an input's name, a function `(spec, agents) -> array`, or the built-in
+            path: The file.
+            seed: The seed of `epsilon` and of the runner's own sampling. A graph that samples
+                inside follows `onnxruntime.set_seed`, called before this.
+            deterministic: Whether to take the likeliest actions, and make `epsilon` zero.
+            branches: The sizes of the discrete branches, where the model does not list them. By
+                default there is one branch.
+            channels_last: Whether to pass images on as height, width, channels.
+            generators: For an input's name, a function `(spec, agents) -> array`, or the built-in
                 name to treat it as.
-            threads: for ONNX Runtime. With more than one, the runner does not survive `fork`.
+            threads: How many ONNX Runtime uses. With several, the runner does not survive `fork`.
+
+        Raises:
+            ValueError: The file is no ONNX model, or has an input that no generator knows.
         """
         model = onnx_model(OnnxGraph(path, threads=threads), check_branches(branches))
         return cls(model, seed, deterministic, channels_last, generators)
@@ -109,9 +117,18 @@ class ModelRunner:
     ) -> Self:
         """Wrap a module that takes its inputs by name and returns a dict of outputs by name.
 
-        `inputs` lists `TensorSpec`s or (name, shape, dtype) tuples; by default they are the
-        parameters of `forward`. The module runs in eval mode without gradients, and is left as it
-        was. The other arguments are those of `from_onnx`.
+        Args:
+            module: A torch module. It runs in eval mode without gradients, and is left as it was.
+            inputs: `TensorSpec`s or (name, shape, dtype) tuples. By default the inputs are the
+                parameters of `forward`.
+            seed: As for `from_onnx`.
+            deterministic: As for `from_onnx`.
+            branches: As for `from_onnx`.
+            channels_last: As for `from_onnx`.
+            generators: As for `from_onnx`.
+
+        Raises:
+            ValueError: No generator knows an input, or its size is unknown.
         """
         model = torch_model(module, inputs, check_branches(branches), generators)
         return cls(model, seed, deterministic, channels_last, generators)
@@ -122,13 +139,21 @@ class ModelRunner:
         return self._tensors.num_agents
 
     def inputs(self, agents: AgentBatch) -> dict[str, np.ndarray]:
-        """What `decide` would feed the model, as new arrays by name. Changes nothing."""
+        """Return what `decide` would feed the model for `agents`, by name. Changes nothing."""
         return self._tensors.inputs(agents)
 
     def decide(self, agents: AgentBatch) -> Decision:
         """Run the model, store the live agents' state and forget the done agents.
 
-        If this raises, every agent's state is as it was.
+        Args:
+            agents: The B agents that need a decision.
+
+        Returns:
+            Their actions, in the order of `agents`.
+
+        Raises:
+            ValueError: The sensors or the mask do not fit the model, or it returned NaN. Every
+                agent's state is then as it was.
         """
         if not len(check_batch(agents)):
             discrete, continuous = self._widths or self._find_widths(agents)

@@ -14,8 +14,11 @@ from coin_envs._support.checks import check_int
 class TensorSpec:
     """An input or output of a model.
 
-    `shape` includes the batch axis. An axis of any length is `None`, which may also be written as
-    -1 or as a name such as `"batch"`. A `shape` of `None` leaves even the rank open.
+    Args:
+        name: The model's name for the tensor.
+        shape: Its shape, with the batch axis. An axis of any length is `None`, -1 or a name such
+            as `"batch"`. A `shape` of `None` leaves even the number of axes open.
+        dtype: Its NumPy dtype.
     """
 
     name: str

@@ -56,11 +56,11 @@ class TensorGenerator:
 
     Args:
         inputs: `TensorSpec`s or (name, shape, dtype) tuples. The name chooses the generator.
-        outputs: the same, for the buffers that `outputs()` makes.
-        seed: of `epsilon`.
-        branches: the sizes of the discrete branches; by default one branch.
-        channels_last: pass images on as height, width, channels.
-        generators: for an input's name, a function `(spec, agents) -> array`, or the built-in
+        outputs: The same, for the buffers that `outputs()` makes.
+        seed: The seed of `epsilon`.
+        branches: The sizes of the discrete branches. By default there is one branch.
+        channels_last: Whether to pass images on as height, width, channels.
+        generators: For an input's name, a function `(spec, agents) -> array`, or the built-in
             name to treat it as.
     """
 
@@ -95,11 +95,11 @@ class TensorGenerator:
         return len(self._store)
 
     def inputs(self, agents: AgentBatch) -> dict[str, np.ndarray]:
-        """A new array for each input, in its declared shape and dtype. Changes nothing."""
+        """Return a new array of each input for `agents`, by name. Changes nothing."""
         return self._generate(agents, reuse=False)
 
     def outputs(self, agents: AgentBatch) -> dict[str, np.ndarray]:
-        """A new array of zeros for each output, resized to the batch."""
+        """Return a new array of zeros for each output, sized for the number of `agents`."""
         request = self._request(agents, reuse=False)
         return {each.spec.name: each.generate(request) for each in self._outputs}
 
@@ -112,8 +112,10 @@ class TensorGenerator:
     ) -> None:
         """End a step: store the live agents' state, forget the done, and move `epsilon` on.
 
-        `outputs` holds `X_out` for each recurrent input `X_in`, in that input's shape. `discrete`,
-        (B, branches) integers, is the next `prev_action`.
+        Args:
+            agents: The B agents that the model ran for.
+            outputs: Holds `X_out` for each recurrent input `X_in`, in that input's shape.
+            discrete: Their actions, (B, branches) integers, which become the next `prev_action`.
         """
         if not len(check_batch(agents)):
             return
@@ -173,7 +175,7 @@ class TensorGenerator:
                 each.silent = True
 
     def _random(self, stream: int) -> np.random.Generator:
-        """This step's draws. They follow from the step's number, so a look ahead uses none up."""
+        """Return a generator seeded by the step's number, so that `inputs` uses up no draws."""
         key = (self._steps, stream)
         return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
 
