@@ -1,5 +1,6 @@
 """`Seat`: a script or any other solvable policy as pure JAX functions."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,6 +52,7 @@ class Seat:
         """Return the memory with which the games of `state` start an episode: int32 (N,)."""
         return jnp.full(self._shape_of(state), self._table.start, np.int32)
 
+    @partial(jax.jit, static_argnums=0)
     def act(self, state: GameState, memory: Any) -> Any:
         """Draw the player's next actions.
 
@@ -78,6 +80,7 @@ class Seat:
         cuts = jnp.moveaxis(self._cuts[row], -1, 0)
         return streams.cut_action(jnp, cuts, word).astype(np.int32)
 
+    @partial(jax.jit, static_argnums=0)
     def update(self, memory: Any, step: Step) -> Any:
         """Tell the player what happened in a step.
 

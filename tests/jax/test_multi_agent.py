@@ -12,15 +12,15 @@ from tests.games import assert_same
 
 
 def test_actions_may_be_columns_as_jaxmarls_unbatchify_gives_them():
-    env, keys = MultiAgentCoinGame(), jax.random.split(jax.random.key(0), 8)
-    state, actions = jax.vmap(env.reset)(keys)[1], np.arange(16).reshape(2, 8) % 5
+    env, key = MultiAgentCoinGame("default"), jax.random.key(0)
+    _, state = env.reset(3)
     flat, columns = (
-        jax.vmap(env.step)(keys, state, dict(zip(env.agents, each, strict=True)))
-        for each in (actions, actions[..., None])
+        env.step_env(key, state, dict(zip(env.agents, actions, strict=True)))
+        for actions in (np.array([1, 2]), jax.numpy.array([[1], [2]]))
     )
     assert_same(jax.tree.leaves(columns), jax.tree.leaves(flat))
     with pytest.raises(ValueError, match="shape"):
-        env.step(keys[0], env.reset(keys[0])[1], dict.fromkeys(env.agents, np.zeros(2, int)))
+        env.step(key, state, dict.fromkeys(env.agents, np.zeros(2, int)))
 
 
 def test_render_draws_what_the_other_environments_draw():
