@@ -116,7 +116,7 @@ class CoinGameParallelEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         if seed is not None:
             self._seed = seed = check_seed(seed)
-            vars(self).pop("np_random", None)
+            self.__dict__.pop("np_random", None)
         obs = self._tracked.restart(seed)
         if self._tracked.rules is not self.rules:
             self._tracked.change_rules(self.rules)

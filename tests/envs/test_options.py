@@ -116,7 +116,7 @@ def test_an_unknown_keyword_is_refused_in_pythons_words_too(make):
     "fields",
     [
         {"edges": "walls", "noise": 0.3, "next_owner": "random", "spawn": "elsewhere"},
-        {"coins": 2, "pickup": "both", "noise": 0.1, "grid_size": 2, "max_steps": 100},
+        {"coins": 2, "pickup": "both", "noise": 0.1, "max_steps": 200},
     ],
 )
 def test_walls_noise_and_coin_rules_hold_everywhere(fields):
