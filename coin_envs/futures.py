@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from functools import partial
 from typing import Any
 
@@ -121,6 +121,9 @@ class RayExecutor(Executor):
             cpus = ray.cluster_resources().get("CPU", 1)
             max_workers = max(1, int(cpus / (options.get("num_cpus") or 1)))
         self._max_workers = check_int("max_workers", max_workers, 1)
+        # Imported only here, because the import fails once the main thread has ended.
+        from concurrent.futures import ThreadPoolExecutor
+
         # A thread waits for each task, so cancelling and shutting down work as in a thread pool.
         self._minders = ThreadPoolExecutor(self._max_workers, thread_name_prefix="RayExecutor")
 

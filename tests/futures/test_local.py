@@ -143,9 +143,10 @@ def test_wait_refuses_a_bad_timeout(timeout):
         wait([], timeout=timeout)
 
 
-def test_ray_is_optional():
+def test_ray_is_optional_also_in_a_thread_that_outlives_the_script():
     code = """
-import sys
+import sys, threading
+threading.main_thread().join()
 from concurrent.futures import Future
 from coin_envs.futures import RayExecutor
 from coin_envs.futures import get
@@ -157,5 +158,6 @@ assert "ray" not in sys.modules
 sys.modules["ray"] = None
 RayExecutor()
 """
-    child = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    script = f"import threading; threading.Thread(target=exec, args=({code!r}, {{}})).start()"
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "coin-envs[tune]" in child.stderr.splitlines()[-1]
