@@ -9,9 +9,14 @@ from contextlib import contextmanager
 def progress_bar(
     description: str | None, total: int | None, *, delay: float = 1.0
 ) -> Iterator[Callable[..., None]]:
-    """Yield `advance(n=1)`. The bar appears after `delay` seconds, and never without a description.
+    """Yield a function `advance(n=1)`, which counts n more items as done.
 
-    It is redrawn from `advance`, not from a thread, so that the work may fork.
+    The bar is redrawn from `advance`, not from a thread, so that the work may fork.
+
+    Args:
+        description: What is being counted. With `None` there is no bar.
+        total: How many items there are, or `None` if that is not known.
+        delay: The seconds to wait before the bar appears, so that quick work shows none.
     """
     if description is None:
         yield lambda n=1: None

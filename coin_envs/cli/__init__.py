@@ -9,7 +9,7 @@ import typer
 
 from coin_envs._support.extras import MissingExtraError
 from coin_envs._version import __version__
-from coin_envs.cli import frontier, league, play, probe, record, rules, train, tune
+from coin_envs.cli import exploit, frontier, league, play, probe, record, rules, train, tune
 from coin_envs.cli.outputs import note
 
 __all__ = ["main"]
@@ -28,6 +28,7 @@ for _command in (
     play.play,
     league.league,
     probe.probe,
+    exploit.exploit,
     frontier.frontier,
     record.record,
     train.train,

@@ -14,7 +14,7 @@ def frontier(
     as_json: options.AsJson = False,
     force: options.Force = False,
 ) -> None:
-    """Find the best pairs of rewards that two players can reach together."""
+    """Find the best pairs of rewards that two players can reach."""
     from coin_envs import analysis
 
     rules = options.read_rules(preset, settings)

@@ -39,7 +39,7 @@ def play(
     as_json: options.AsJson = False,
     force: options.Force = False,
 ) -> None:
-    """Play two policies against each other, or play against one yourself."""
+    """Play two policies against each other, or one against you."""
     from coin_envs.analysis.evaluation import check_options
 
     rules, names = options.read_rules(preset, settings), (red, blue)

@@ -15,10 +15,9 @@ FPS = 4
 class Renderer:
     """Shows boards in one mode. "human" opens a window, or prints where there is no screen."""
 
-    def __init__(self, mode: str | None, rules: Rules | int) -> None:
+    def __init__(self, mode: str | None, rules: Rules) -> None:
         self.mode = None if mode is None else check_name("render_mode", mode, MODES)
-        self._side = rules if isinstance(rules, int) else rules.grid_size
-        self._walls = getattr(rules, "edges", "wrap") == "walls"
+        self._side, self._walls = rules.grid_size, rules.edges == "walls"
         self._picture: Any = None
 
     def __getstate__(self) -> dict[str, Any]:

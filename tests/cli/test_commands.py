@@ -80,6 +80,15 @@ def test_probe_and_frontier(cli):
     assert max(map(sum, points)) == pytest.approx(0.693)
 
 
+def test_exploit(cli):
+    printed = json.loads(cli("exploit tft --json"))
+    assert printed["reward_per_step"] == pytest.approx(0.364357, abs=1e-5)
+    assert (printed["exact"], printed["lower_bound"], printed["player"]) == (True, False, "blue")
+    line = "exploit cooperate --set grid_size=6 --set max_steps=6 --steps 0 --episodes 50"
+    printed, text = json.loads(cli(f"{line} --json")), cli(line)
+    assert printed["lower_bound"] and "lower bound" in text and printed["name"] in text
+
+
 def test_the_new_fields(cli):
     printed = json.loads(cli("play tft tft --set noise=0.1 --method exact --json"))
     assert printed["reward_per_step"] == pytest.approx([0.288412] * 2, abs=1e-5)
