@@ -66,8 +66,9 @@ def batch_at(rules, boards, seed=0):
 
 def boards_of(state):
     """A state as the reference's boards."""
-    things = np.concatenate([state.positions, state.coins]).swapaxes(0, 1).tolist()
-    return [tuple(None if cell[0] < 0 else tuple(cell) for cell in board) for board in things]
+    rows, columns = np.concatenate([state.positions, state.coins]).transpose(2, 0, 1)
+    cells = np.fromiter([*reference.cells(64), None], object)
+    return list(zip(*cells[np.where(rows < 0, -1, rows * 64 + columns)], strict=True))
 
 
 def fixed_actions(rules, count, t):

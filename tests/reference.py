@@ -41,7 +41,9 @@ def spawn_cells(rules, board, taken_at=None):
     """Where a coin may appear. `taken_at` is the cell of the coin just taken; None at a reset."""
     if rules.spawn == "elsewhere" and taken_at is not None:
         return [c for c in cells(rules.grid_size) if c != taken_at]
-    return [c for c in cells(rules.grid_size) if rules.spawn == "anywhere" or c not in board]
+    if rules.spawn == "anywhere":
+        return cells(rules.grid_size)
+    return [c for c in cells(rules.grid_size) if c not in board]
 
 
 def pick(options, word):
@@ -67,11 +69,16 @@ def start(rules, seed, game, episode=0):
 
 
 def walk(rules, cell, action):
-    down, right = STEPS[rules.moves[action]]
+    return _walk(rules.grid_size, rules.edges, cell, rules.moves[action])
+
+
+@cache
+def _walk(side, edges, cell, move):
+    down, right = STEPS[move]
     end = cell[0] + down, cell[1] + right
-    if rules.edges == "walls":
-        return end if min(end) >= 0 and max(end) < rules.grid_size else cell
-    return end[0] % rules.grid_size, end[1] % rules.grid_size
+    if edges == "walls":
+        return end if min(end) >= 0 and max(end) < side else cell
+    return end[0] % side, end[1] % side
 
 
 def slip(rules, action, word):
@@ -86,8 +93,8 @@ def take(rules, board, actions, flip, owner=0):
     takers = [] if rules.pickup == "both" else [0, 1]
     if players[0] == players[1]:
         takers = {"both": [0, 1], "red": [0], "blue": [1], "random": [flip]}[rules.tie]
-    own = tuple(p in takers and players[p] == board[2 + p] for p in (0, 1))
-    other = tuple(p in takers and players[p] == board[3 - p] for p in (0, 1))
+    red, blue = (players[p] if p in takers else "takes nothing" for p in (0, 1))
+    own, other = (red == board[2], blue == board[3]), (red == board[3], blue == board[2])
     gone = [color for color in (0, 1) if own[color] or other[1 - color]]
     coins = [None if color in gone else board[2 + color] for color in (0, 1)]
     due = gone if rules.coins == 2 else [1 - color for color in gone]
@@ -97,14 +104,19 @@ def take(rules, board, actions, flip, owner=0):
 
 
 def rewards(rules, own, other):
-    pay = [
-        a * own[p] + b * other[p] + c * other[1 - p] for p, (a, b, c) in enumerate(rules.payoffs)
-    ]
-    return [sum(pay)] * 2 if rules.shared_reward else pay
+    return _rewards(rules.payoffs, rules.shared_reward, own, other)
+
+
+@cache
+def _rewards(payoffs, shared, own, other):
+    pay = tuple(a * own[p] + b * other[p] + c * other[1 - p] for p, (a, b, c) in enumerate(payoffs))
+    return (sum(pay),) * 2 if shared else pay
 
 
 def step(rules, board, actions, first, second, noise_words=(0, 0)):
-    moves = [slip(rules, *each) for each in zip(actions, noise_words, strict=True)]
+    moves = actions
+    if rules.noise:
+        moves = [slip(rules, *each) for each in zip(actions, noise_words, strict=True)]
     left, due, own, other = take(rules, board, moves, first & 1, second & 1)
     second |= rules.next_owner == "random"
     after = place(rules, left, due, first, second, board[2] or board[3])

@@ -1,7 +1,8 @@
-"""Compile kernels with numba: a safe disk cache, and loops over games in vector lanes."""
+"""Compile kernels with numba, and turn code for one vector of games into a loop over a batch."""
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from coin_envs.codegen.buffers import Buffer
-from coin_envs.codegen.lanes import INDEX, Emitter
+from coin_envs.codegen.cache import GuardedCache
+from coin_envs.codegen.lanes import INDEX, WORD, Emitter, Lanes
 from coin_envs.codegen.packed_params import WIDTH
 
 _PACKAGE = Path(__file__).parents[1]
@@ -20,28 +22,37 @@ _PACKAGE = Path(__file__).parents[1]
 
 @cache
 def _source_checksum(folder: Path) -> str:
-    """A checksum of all that a kernel in `folder` may inline: it, `core/` and `codegen/`."""
+    """Hash the sources that a kernel in `folder` may inline: its own, `core/` and `codegen/`."""
     folders = (_PACKAGE / "core", _PACKAGE / "codegen", folder)
     sources = [path for each in folders for path in sorted(each.glob("*.py"))]
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` on first use, releasing the GIL, and keep it on disk where possible."""
     # numba watches only the function's own file, but a kernel inlines code from others. The name
     # selects the cache entry, so with the checksum in it an edit to any of them selects a new one.
     function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent)}"
-    try:
-        return numba.njit(function, nogil=True, cache=True)
-    except RuntimeError:  # neither the package nor the home folder can be written
-        return numba.njit(function, nogil=True)
+    compiled = numba.njit(function, nogil=True, **options)
+    with suppress(RuntimeError):  # neither the package nor the home folder can be written
+        compiled._cache = GuardedCache(function)
+    return compiled
 
 
-def for_each_game(program: Callable[..., None]) -> Any:
+def array_kernel(function: Callable[..., Any]) -> Any:
+    """Like `kernel`, for a function that only reads and writes the arrays that it is given.
+
+    It cannot create an array. In return numba counts no references, which halves a call's cost.
+    """
+    return kernel(function, _nrt=False)
+
+
+def for_each_game(program: Callable[..., Lanes | None]) -> Any:
     """Make `program(xp, *buffers)` callable from a kernel as `program(start, stop, arrays)`.
 
-    The program runs while the kernel compiles, once for whole vectors of games and once for the
-    single games that remain. The arrays must be C-contiguous, and nothing checks their bounds.
+    The program is traced while the kernel compiles: once for whole vectors of games, and once for
+    the single games that remain. The arrays must be C-contiguous, and nothing checks their bounds.
+    If the program returns an integer for each game, the call returns the bitwise OR of them all.
     """
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
@@ -53,15 +64,21 @@ def for_each_game(program: Callable[..., None]) -> Any:
             )
         ]
         rest = builder.sub(stop, builder.urem(builder.sub(stop, start), INDEX(WIDTH)))
+        result = WORD(0)
         for width, low, high in ((WIDTH, start, rest), (1, rest, stop)):
+            xp = Emitter(builder, width)
+            bits = cgutils.alloca_once_value(builder, xp.lanes(0).value)
             with cgutils.for_range_slice(builder, low, high, INDEX(width)) as (game, _):
-                xp = Emitter(builder, width)
-                program(xp, *(Buffer(xp, array, game) for array in arrays))
-        return context.get_dummy_value()
+                returned = program(xp, *(Buffer(xp, array, game) for array in arrays))
+                if returned is not None:
+                    builder.store((Lanes(xp, builder.load(bits)) | returned).value, bits)
+            for lane in range(width):
+                result = builder.or_(result, Lanes(xp, builder.load(bits)).lane(lane))
+        return result
 
     def typed(typing_context: Any, start: Any, stop: Any, arrays: Any) -> Any:
         if any(array.layout != "C" for array in arrays):
             return None
-        return types.none(types.int64, types.int64, arrays), emit
+        return types.uint32(types.int64, types.int64, arrays), emit
 
     return intrinsic(typed)

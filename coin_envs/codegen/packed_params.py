@@ -1,5 +1,6 @@
 """`Params` as one array that a kernel reads at run time, so that one kernel serves all rules."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, cast
@@ -9,24 +10,35 @@ import numpy as np
 from coin_envs.core.params import FIRST_FLAG, FIRST_REAL, Params, Word, params_of
 from coin_envs.core.rules import Rules
 
-WIDTH = 16  # games in a CPU vector: two AVX2 registers, enough to hide Threefry's latency
+WIDTH = 16  # games in a CPU vector: an AVX2 register of cells, or two of random words
+ROW = WIDTH + WIDTH // 2  # words in a row of `packed_params`
+_LINE = 64  # bytes in a cache line
 
 
 @lru_cache(maxsize=256)
 def packed_params(rules: Rules) -> np.ndarray:
-    """The numbers for a kernel: uint32 (numbers, WIDTH), each ready to be loaded as a vector.
+    """Return the `Params` of `rules` for a kernel: uint32 (fields, ROW).
 
-    A flag is all ones or all zeros, and a payoff is the bit pattern of its float32.
+    A row repeats its field `WIDTH` times in 32 bits and then `WIDTH` times in 16, so that either
+    can be loaded as a vector. A flag is all ones or all zeros, and a payoff is its float32's bits.
     """
     params = params_of(rules)
     words = np.array(params[:FIRST_FLAG], np.uint32)
     flags = -np.array(params[FIRST_FLAG:FIRST_REAL], np.uint32)
     reals = np.array(params[FIRST_REAL:], np.float32).view(np.uint32)
-    return np.concatenate([words, flags, reals]).repeat(WIDTH).reshape(-1, WIDTH)
+    rows = np.concatenate([words, flags, reals]).repeat(WIDTH).reshape(-1, WIDTH)
+    packed = aligned_empty((len(rows), ROW), np.dtype(np.uint32))
+    return np.concatenate([rows, rows.astype(np.uint16).view(np.uint32)], axis=1, out=packed)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Do `np.empty`, starting on a cache line: a vector that spans two lines is slower to move."""
+    memory = np.empty(math.prod(shape) * dtype.itemsize + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
 
 
 class PackedParams:
-    """`Params` inside a kernel. Each is read where it is used, which spares registers."""
+    """`Params` inside a kernel. Each field is loaded where it is used, which saves registers."""
 
     def __init__(self, read_row: Callable[[int], Word]) -> None:
         self._read_row = read_row
@@ -40,5 +52,5 @@ class PackedParams:
 
 
 def unpack_params(read_row: Callable[[int], Word]) -> Params:
-    """The inverse of `packed_params`, given a function that reads one of its rows."""
+    """Invert `packed_params`, given a function that reads one of its rows."""
     return cast(Params, PackedParams(read_row))

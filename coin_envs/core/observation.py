@@ -1,23 +1,31 @@
-"""What a player sees: where the ones stand in its four planes."""
+"""What a player sees: which cell is set in each of the four planes of its observation."""
 
 from typing import Any
 
 import numpy as np
 
-from coin_envs.core.params import Params, Word, branch, params_of
+from coin_envs.core.params import Flag, Params, Word, branch, narrow, params_of
 from coin_envs.core.replay import check_coins
 from coin_envs.core.rules import DIRECTIONS, Rules
-from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, shift, walk, wrap
+from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, walk
 
 
 def planes(xp: Any, params: Params, board: Board, viewer: int) -> Board:
-    """The cell that is set in each of `viewer`'s planes, or `ABSENT`."""
-    own = board.seen_by(viewer)
+    """Return the cell that is set in each of `viewer`'s planes, or `ABSENT`."""
+    return Board._make(
+        branch(
+            params.egocentric,
+            lambda: centered(xp, params, board.seen_by(viewer)),
+            lambda: fixed_planes(params.shared_view, board, viewer),
+        )
+    )
 
-    def fixed() -> Board:
-        return branch(params.shared_view, lambda: board, lambda: own) if viewer else board
 
-    return Board._make(branch(params.egocentric, lambda: centered(xp, params, own), fixed))
+def fixed_planes(shared_view: Flag, board: Board, viewer: int) -> Board:
+    """Return `planes` for the two views that do not move with the player."""
+    if viewer == 0:
+        return board
+    return Board._make(branch(shared_view, lambda: board, lambda: board.seen_by(viewer)))
 
 
 def marks(xp: Any, params: Params, shown: Board) -> list[Word]:
@@ -33,8 +41,9 @@ def marks(xp: Any, params: Params, shown: Board) -> list[Word]:
 
 def centered(xp: Any, params: Params, board: Board) -> Board:
     """The board shifted so that red stands in the middle."""
-    middle = params.side + (params.side >> 1)
-    down, right = (wrap(xp, params, middle - each) for each in coordinates(params, board.red))
+    side = narrow(params.side)
+    middle = side + (side >> 1)  # plus one side, so that the differences are positive
+    down, right = (_wrap(xp, params, middle - each) for each in coordinates(params, board.red))
     return _shifted(xp, params, board, down, right)
 
 
@@ -89,6 +98,16 @@ def _infer_moves(rules: Rules, seen: Board, actions: np.ndarray, picks: Picks | 
 
 
 def _shifted(xp: Any, params: Params, board: Board, down: Word, right: Word) -> Board:
-    return Board._make(
-        xp.where(cell == ABSENT, cell, shift(xp, params, cell, down, right)) for cell in board
-    )
+    """Shift everything on the board by 0 to `side` rows down and columns right, wrapping around."""
+
+    def shift(cell: Word) -> Word:
+        row, column = coordinates(params, cell)
+        row, column = _wrap(xp, params, row + down), _wrap(xp, params, column + right)
+        return xp.where(cell == ABSENT, cell, row * narrow(params.side) + column)
+
+    return Board._make(map(shift, board))
+
+
+def _wrap(xp: Any, params: Params, value: Word) -> Word:
+    """Return `value % side` for a value below twice the side. Unsigned, a negative is huge."""
+    return xp.minimum(value, value - narrow(params.side))

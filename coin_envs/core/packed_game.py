@@ -1,40 +1,41 @@
-"""A running game as six words: the transition joined to its stream of chance and its clock."""
+"""A running game as six 32-bit words: its board, its step count and its random stream."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from coin_envs.core import streams
-from coin_envs.core.params import Flag, Params, Word, branch
+from coin_envs.core.params import Flag, Params, Word, branch, narrow, widen
 from coin_envs.core.transition import Board, Chance, Picks, slip, start, transition
 
 
 class PackedGame(NamedTuple):
     """The whole state of a game, 24 bytes. A batch stores these as the rows of one array."""
 
-    players: Word  # red's cell, and blue's in the high half
-    coins: Word
-    t: Word
+    players: Word  # red's cell in the low 16 bits, and blue's in the high 16
+    coins: Word  # the same for their coins
+    t: Word  # the steps played in this episode
     episode: Word
-    key0: Word
+    key0: Word  # with `key1`, the key of the game's random stream
     key1: Word
 
 
 PLAYERS, COINS, T, EPISODE, KEY0, KEY1 = range(6)
-BEFORE_FIRST_EPISODE = 2**32 - 1  # the next reset counts on to episode 0
+BEFORE_FIRST_EPISODE = 2**32 - 1  # a reset adds 1, which overflows to episode 0
 
 
 def unpack_board(players: Word, coins: Word) -> Board:
-    """The board that two words hold."""
-    return Board(players & 0xFFFF, players >> 16, coins & 0xFFFF, coins >> 16)
+    """Return the board that two words hold."""
+    return Board._make(map(narrow, (players & 0xFFFF, players >> 16, coins & 0xFFFF, coins >> 16)))
 
 
 def pack_board(board: Board) -> tuple[Word, Word]:
-    """The two words that hold a board."""
-    return board.red | (board.blue << 16), board.red_coin | (board.blue_coin << 16)
+    """Return the two words that hold a board."""
+    red, blue, red_coin, blue_coin = map(widen, board)
+    return red | (blue << 16), red_coin | (blue_coin << 16)
 
 
 def draw(game: PackedGame, purpose: int) -> tuple[Word, Word]:
-    """The two random words that the game has for `purpose` at its current step."""
+    """Return the two random words that the game has for `purpose` at its current step."""
     return streams.threefry(game.key0, game.key1, game.episode, (game.t << 4) + purpose)
 
 
@@ -44,7 +45,7 @@ Draw = Callable[[PackedGame, int], tuple[Word, Word]]
 def next_episode(
     xp: Any, params: Params, game: PackedGame, chosen: Flag, draw: Draw = draw
 ) -> PackedGame:
-    """The `chosen` games start their stream's next episode."""
+    """Start the next episode of the `chosen` games, and leave the others as they are."""
     new = game._replace(t=game.t & 0, episode=game.episode + 1)
     players = draw(new, streams.START_PLAYERS)
     board = start(xp, params, *players, _chance(*draw(new, streams.START_COINS)))
@@ -60,13 +61,13 @@ def next_step(
     blue_action: Word,
     draw: Draw = draw,
 ) -> tuple[PackedGame, Picks, Flag]:
-    """The games after a step, their picks, and which of them moved.
+    """Return the games after a step, their picks, and which of them were stepped.
 
-    A game that has ended, or has an action out of range, stands still and has no picks.
+    The actions are at most 255. A game that has ended, or has an action out of range, stands
+    still and has no picks.
     """
-    moved = ~ended(params, game) & (xp.maximum(red_action, blue_action) < params.actions)
-    red, blue = (xp.minimum(action, params.actions) for action in (red_action, blue_action))
-    before = unpack_board(game.players, game.coins)
+    red, blue = narrow(red_action), narrow(blue_action)
+    moved = ~ended(params, game) & (xp.maximum(red, blue) < narrow(params.actions))
 
     def with_noise() -> tuple[Word, Word]:
         red_word, blue_word = draw(game, streams.NOISE)
@@ -76,17 +77,18 @@ def next_step(
     chance = _chance(*draw(game, streams.SETTLE))
     # Where bit 0 of the second word chooses the owner, the placement must not depend on it either.
     blue_coin = branch(params.random_owner, lambda: chance.blue_coin | 1, lambda: chance.blue_coin)
+    before = unpack_board(game.players, game.coins)
     board, picks = transition(xp, params, before, *moves, chance._replace(blue_coin=blue_coin))
-    words = zip((*pack_board(board), game.t + 1), game[:EPISODE], strict=True)
-    game = PackedGame._make([*(xp.where(moved, *pair) for pair in words), *game[EPISODE:]])
+    board = Board._make(xp.where(moved, *pair) for pair in zip(board, before, strict=True))
+    game = PackedGame._make([*pack_board(board), game.t + moved, *game[EPISODE:]])
     return game, Picks._make(pick & moved for pick in picks), moved
 
 
 def ended(params: Params, game: PackedGame) -> Flag:
-    """Whether the episode is over."""
+    """Return whether the episode is over."""
     return game.t >= params.max_steps
 
 
 def _chance(first: Word, second: Word) -> Chance:
     # Bit 0 is the coin flip. Set it to 1, so that the placement is independent of it.
-    return Chance((first & 1) != 0, first | 1, second, (second & 1) != 0)
+    return Chance(narrow(first & 1) != 0, first | 1, second, narrow(second & 1) != 0)

@@ -7,31 +7,34 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from coin_envs.core.rules import DIRECTIONS, Rules
+from coin_envs.core.rules import Rules
 
-# One value for each game: a NumPy or JAX array, or the vector lanes of a kernel being compiled.
-Word: TypeAlias = Any  # uint32
-Flag: TypeAlias = Any  # bool
+# Each of these holds one value for each game. It is a NumPy or JAX array or, while a kernel is
+# being compiled, a `codegen.lanes.Lanes`.
+Word: TypeAlias = Any  # an unsigned 32-bit integer
+Flag: TypeAlias = Any  # a bool
 Real: TypeAlias = Any  # float32 in a game, float64 in the solver
 
 RECIPROCAL_BITS = 20
-STEP_BITS = 6
+_NO_ACTION = 0xFFFF
 
 
 class Params(NamedTuple):
-    """The rules as scalars: words first, then flags, then payoffs."""
+    """The rules as scalars: integers first, then flags, then payoffs."""
 
     side: Word
     cells: Word
     reciprocal: Word  # cell // side == (cell * reciprocal) >> RECIPROCAL_BITS
     max_steps: Word
-    actions: Word
-    row_steps: Word  # STEP_BITS for each action: how far down it goes; see `params_of`
-    column_steps: Word
-    noise_share: Word  # of the 2**31 random values, how many replace an action by each action
-    cell_stride: Word  # in elements of an observation
+    actions: Word  # how many there are
+    right: Word  # the action that moves right, or a number that is no action
+    left: Word
+    down: Word
+    up: Word
+    noise_share: Word  # how many of 2**31 random values force each one of the actions
+    cell_stride: Word  # the distance between cells in a flat observation, in elements
     plane_stride: Word
-    item_bytes: Word
+    item_bytes: Word  # the size of one element
     two_coins: Flag
     walls: Flag
     noisy: Flag
@@ -46,7 +49,8 @@ class Params(NamedTuple):
     shared_reward: Flag
     shared_view: Flag
     egocentric: Flag
-    nine_words: Flag  # an observation is nine cells of four bytes, as in most presets
+    small_bytes: Flag  # whether an observation is 3x3, channels last, and of bytes
+    small_floats: Flag  # whether it is 3x3 and of float32
     red_own: Real
     red_other: Real
     red_robbed: Real
@@ -61,33 +65,26 @@ FIRST_REAL = Params._fields.index("red_own")
 
 @lru_cache(maxsize=256)
 def params_of(rules: Rules, real: type = np.float32) -> Params:
-    """The numbers as NumPy scalars, with payoffs of type `real`."""
-    side, last = rules.grid_size, rules.obs_layout == "hwc"
-
-    def steps(axis: int) -> int:
-        # Steps are unsigned: -1, 0 and 1 are stored plus one with walls, else modulo the side.
-        signed = [DIRECTIONS[move][axis] for move in rules.moves]
-        each = [step + 1 if rules.edges == "walls" else step % side for step in signed]
-        return sum(step << (STEP_BITS * action) for action, step in enumerate(each))
-
+    """Return the `Params` of `rules` as NumPy scalars, with payoffs of type `real`."""
+    side, channels_last = rules.grid_size, rules.obs_layout == "hwc"
+    action_of = {move: action for action, move in enumerate(rules.moves)}
     words = {
         "side": side,
         "cells": side * side,
         "reciprocal": 2**RECIPROCAL_BITS // side + 1,
         "max_steps": rules.max_steps,
         "actions": rules.num_actions,
-        "row_steps": steps(0),
-        "column_steps": steps(1),
+        **{move: action_of.get(move, _NO_ACTION) for move in ("right", "left", "down", "up")},
         "noise_share": math.ceil(rules.noise * 2**31 / rules.num_actions),
-        "cell_stride": 4 if last else 1,
-        "plane_stride": 1 if last else side * side,
+        "cell_stride": 4 if channels_last else 1,
+        "plane_stride": 1 if channels_last else side * side,
         "item_bytes": np.dtype(rules.obs_dtype).itemsize,
     }
     flags = {
         "two_coins": rules.coins == 2,
-        "distinct_start": rules.start == "distinct",
         "walls": rules.edges == "walls",
         "noisy": rules.noise > 0,
+        "distinct_start": rules.start == "distinct",
         "spawn_avoids": rules.spawn != "anywhere",
         "spawn_elsewhere": rules.spawn == "elsewhere",
         "random_owner": rules.next_owner == "random",
@@ -98,7 +95,8 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
         "shared_reward": rules.shared_reward,
         "shared_view": rules.obs_view == "shared",
         "egocentric": rules.obs_view == "egocentric",
-        "nine_words": side == 3 and last and rules.obs_dtype != "float32",
+        "small_bytes": side == 3 and channels_last and rules.obs_dtype != "float32",
+        "small_floats": side == 3 and rules.obs_dtype == "float32",
     }
     payoffs = zip(Params._fields[FIRST_REAL:], sum(rules.payoffs, ()), strict=True)
     return Params(
@@ -109,10 +107,24 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
 
 
 def branch(flag: Flag, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
-    """`yes() if flag else no()`, for a flag that is the same for every game.
+    """Return `yes() if flag else no()`, for a flag that is the same for every game.
 
     Inside a kernel the flag is only known at run time, and this becomes a jump.
     """
     if isinstance(flag, bool | np.bool_):
         return yes() if flag else no()
     return flag.branch(yes, no)
+
+
+def narrow(value: Word) -> Word:
+    """Declare that `value` fits in 16 bits, as a cell or an action does. Arrays pass unchanged.
+
+    A CPU kernel then holds twice as many in each register, and computes with them modulo 2**16
+    until they meet a value of 32 bits, such as a field of `Params`.
+    """
+    return value.with_bits(16) if hasattr(value, "with_bits") else value
+
+
+def widen(value: Word) -> Word:
+    """Undo `narrow`, before arithmetic whose result needs more than 16 bits."""
+    return value.with_bits(32) if hasattr(value, "with_bits") else value

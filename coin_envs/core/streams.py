@@ -83,5 +83,5 @@ def cut_action(xp: Any, cuts: Any, word: Word) -> Word:
     """The action that `word` draws: the number of thresholds that its top 31 bits reach."""
     action = word & 0
     for cut in cuts:
-        action = xp.where(word >> 1 >= cut, action + 1, action)
+        action = action + (word >> 1 >= cut)
     return action

@@ -1,21 +1,24 @@
 """The rules of the game, written once.
 
-Every function is pure and never branches on a game: it uses operators on unsigned 32-bit words,
-and `where`, `minimum` and `maximum` from `xp`. That is NumPy, `jax.numpy`, or a `lanes.Emitter`,
-which turns the same calls into CPU vector code or CUDA code. A cell is `row * side + column`.
+Every function is pure, and has no `if` on a game's values. It uses operators on unsigned integers,
+and `where`, `minimum` and `maximum` from `xp`. That is NumPy, `jax.numpy`, or the tracer in
+`codegen/lanes.py`, which turns the same calls into CPU vector code or CUDA code.
+
+A cell is numbered `row * side + column`. A random word is a uniform 32-bit integer. In
+arithmetic, a flag counts as 0 or 1.
 """
 
 from typing import Any, NamedTuple
 
-from coin_envs.core.params import RECIPROCAL_BITS, STEP_BITS, Flag, Params, Real, Word, branch
+from coin_envs.core.params import RECIPROCAL_BITS, Flag, Params, Real, Word, branch, narrow
 from coin_envs.core.rules import DIRECTIONS
 from coin_envs.core.streams import cut_action
 
-ABSENT = 0xFFFF  # the cell of a coin that is not on the board; above every real cell
+ABSENT = 0xFFFF  # the cell of a coin that is not on the board; larger than every real cell
 
 
 class Board(NamedTuple):
-    """The cell of each thing."""
+    """The cells of the two players and of their coins."""
 
     red: Word
     blue: Word
@@ -23,12 +26,12 @@ class Board(NamedTuple):
     blue_coin: Word
 
     def seen_by(self, player: int) -> "Board":
-        """The board with `player` in red's place. Doing it twice gives the board back."""
+        """Return the board with `player` in red's place. Doing it twice gives the board back."""
         return Board(self.blue, self.red, self.blue_coin, self.red_coin) if player else self
 
 
 class Picks(NamedTuple):
-    """Who took whose coin."""
+    """Whether each player took its own coin on a step, and whether it took the other's."""
 
     red_own: Flag
     red_other: Flag
@@ -41,7 +44,7 @@ class Chance(NamedTuple):
 
     Attributes:
         flip: A fair coin flip. If set, a random tie goes to blue, or a first single coin is blue.
-        red_coin: A uniform word for the cell of red's coin.
+        red_coin: A random word for the cell of red's coin.
         blue_coin: The same for blue's coin.
         owner: Another fair flip. If set, a coin with a random next owner returns blue.
     """
@@ -62,38 +65,56 @@ class Respawn(NamedTuple):
 
 
 def start(xp: Any, params: Params, red_word: Word, blue_word: Word, chance: Chance) -> Board:
-    """Return the first board of an episode, given a uniform word for each player's cell."""
+    """Return the first board of an episode, given a random word for each player's cell."""
     red = _below(red_word, params.cells)
-    nowhere = red | ABSENT
-    blue = _draw_cell(xp, params, blue_word, params.distinct_start, red, nowhere, nowhere)
-    board = Board(red, blue, nowhere, nowhere)
+    blue = _draw_cell(xp, params, blue_word, params.distinct_start, [red])
+    board = Board(red, blue, red | ABSENT, red | ABSENT)
     due = (params.two_coins | ~chance.flip, params.two_coins | chance.flip)
     return _place_coins(xp, params, board, Respawn(*due, *_player_cells(xp, board)), chance)
 
 
 def slip(xp: Any, params: Params, action: Word, word: Word) -> Word:
-    """Return the move that is made when a player chooses `action`, given a uniform word.
+    """Return the move that is made when a player chooses `action`, given a random word.
 
-    The lowest `noise` of the word's range is cut into one equal share for each action. A word in
-    share k gives move k, and any higher word gives the chosen action.
+    The lowest fraction `noise` of the word's range is cut into one equal share for each action.
+    A word in share k gives move k, and any higher word gives the chosen action.
     """
     shares = range(1, len(DIRECTIONS) + 1)
     cuts = [xp.minimum(params.actions, k) * params.noise_share for k in shares]
     drawn = cut_action(xp, cuts, word)
-    return xp.where(drawn < params.actions, drawn, action)
+    return xp.where(drawn < params.actions, narrow(drawn), action)
 
 
 def transition(
-    xp: Any, params: Params, board: Board, red_action: Word, blue_action: Word, chance: Chance
+    xp: Any, params: Params, board: Board, red_move: Word, blue_move: Word, chance: Chance
 ) -> tuple[Board, Picks]:
-    """One step: both players move, then the coins are settled."""
-    return settle(xp, params, move(xp, params, board, red_action, blue_action), chance)
+    """Play one step, given the moves that `slip` leaves: the players move, then take coins."""
+    return settle(xp, params, move(xp, params, board, red_move, blue_move), chance)
 
 
-def move(xp: Any, params: Params, board: Board, red_action: Word, blue_action: Word) -> Board:
-    """The board after both players have moved, before any coin is taken."""
-    red, blue = walk(xp, params, board.red, red_action), walk(xp, params, board.blue, blue_action)
+def move(xp: Any, params: Params, board: Board, red_move: Word, blue_move: Word) -> Board:
+    """Return the board after both players have moved, before any coin is taken."""
+    red, blue = walk(xp, params, board.red, red_move), walk(xp, params, board.blue, blue_move)
     return board._replace(red=red, blue=blue)
+
+
+def walk(xp: Any, params: Params, cell: Word, move: Word) -> Word:
+    """Return the cell that a move, numbered like the actions, leads to from `cell`."""
+    side = narrow(params.side)
+
+    def along(position: Word, forward: Word, back: Word) -> Word:
+        end = position + (move == narrow(forward)) - (move == narrow(back))  # unsigned: -1 is huge
+        opposite_edge = side - 1 - position
+        return xp.where(end >= side, xp.where(params.walls, position, opposite_edge), end)
+
+    row, column = coordinates(params, cell)
+    return along(row, params.down, params.up) * side + along(column, params.right, params.left)
+
+
+def coordinates(params: Params, cell: Word) -> tuple[Word, Word]:
+    """Return the row and the column of a cell."""
+    row = narrow((cell * params.reciprocal) >> RECIPROCAL_BITS)
+    return row, cell - row * narrow(params.side)
 
 
 def settle(xp: Any, params: Params, board: Board, chance: Chance) -> tuple[Board, Picks]:
@@ -106,11 +127,14 @@ def take_coins(
     xp: Any, params: Params, board: Board, chance: Chance
 ) -> tuple[Board, Picks, Respawn]:
     """Return the board without the coins that are taken, who takes them, and what comes back."""
-    tied = board.red == board.blue
-    red_loses = params.tie_blue | (params.tie_random & chance.flip)
-    blue_loses = params.tie_red | (params.tie_random & ~chance.flip)
-    red_takes = ~xp.where(tied, red_loses, params.pickup_both)
-    blue_takes = ~xp.where(tied, blue_loses, params.pickup_both)
+    together = board.red == board.blue
+    red_loses, blue_loses = branch(
+        params.tie_random,
+        lambda: (chance.flip, ~chance.flip),
+        lambda: (narrow(params.tie_blue), narrow(params.tie_red)),
+    )
+    red_takes = ~xp.where(together, red_loses, params.pickup_both)
+    blue_takes = ~xp.where(together, blue_loses, params.pickup_both)
     picks = Picks(
         red_own=red_takes & (board.red == board.red_coin),
         red_other=red_takes & (board.red == board.blue_coin),
@@ -141,47 +165,13 @@ def take_coins(
 
 
 def rewards(xp: Any, params: Params, picks: Picks) -> tuple[Real, Real]:
-    """Red's and blue's reward. It is linear in the picks, which may be counts or expectations."""
+    """Return both rewards. They are linear in the picks, which may be counts or expectations."""
     red_own, red_other, blue_own, blue_other = picks
     red = params.red_own * red_own + params.red_other * red_other + params.red_robbed * blue_other
     blue = (
         params.blue_own * blue_own + params.blue_other * blue_other + params.blue_robbed * red_other
     )
-    both = red + blue
-    return xp.where(params.shared_reward, both, red), xp.where(params.shared_reward, both, blue)
-
-
-def walk(xp: Any, params: Params, cell: Word, action: Word) -> Word:
-    """Return the cell that the move `action` leads to from `cell`."""
-    at, field = action * STEP_BITS, 2**STEP_BITS - 1
-    down, right = (params.row_steps >> at) & field, (params.column_steps >> at) & field
-
-    def within_walls() -> Word:
-        # These steps are stored plus one, so the sums are clipped to 1 ... side.
-        row, column = (
-            xp.minimum(xp.maximum(position + step, 1), params.side) - 1
-            for position, step in zip(coordinates(params, cell), (down, right), strict=True)
-        )
-        return row * params.side + column
-
-    return branch(params.walls, within_walls, lambda: shift(xp, params, cell, down, right))
-
-
-def shift(xp: Any, params: Params, cell: Word, down: Word, right: Word) -> Word:
-    """The cell that lies 0 to `side` rows down and columns right, around the edges."""
-    row, column = coordinates(params, cell)
-    return wrap(xp, params, row + down) * params.side + wrap(xp, params, column + right)
-
-
-def wrap(xp: Any, params: Params, value: Word) -> Word:
-    """`value % side`, below twice the side. A difference below zero wraps to a huge word."""
-    return xp.minimum(value, value - params.side)
-
-
-def coordinates(params: Params, cell: Word) -> tuple[Word, Word]:
-    """The row and column of a cell."""
-    row = (cell * params.reciprocal) >> RECIPROCAL_BITS
-    return row, cell - row * params.side
+    return tuple(branch(params.shared_reward, lambda: (red + blue,) * 2, lambda: (red, blue)))
 
 
 def _player_cells(xp: Any, board: Board) -> tuple[Word, Word]:
@@ -191,33 +181,44 @@ def _player_cells(xp: Any, board: Board) -> tuple[Word, Word]:
 
 
 def _place_coins(xp: Any, params: Params, board: Board, respawn: Respawn, chance: Chance) -> Board:
-    """Place red's coin if it is due, and then blue's. Each also avoids the other coin."""
-    red, blue, red_coin, blue_coin = board
-    avoid = (params.spawn_avoids, respawn.low, respawn.high)
-    cell = _draw_cell(xp, params, chance.red_coin, *avoid, blue_coin)
-    red_coin = xp.where(respawn.red, cell, red_coin)
-    cell = _draw_cell(xp, params, chance.blue_coin, *avoid, red_coin)
-    return Board(red, blue, red_coin, xp.where(respawn.blue, cell, blue_coin))
+    """Place red's coin if it is due, and then blue's. Each of two also avoids the other."""
+    _, _, low, high = respawn
+
+    def one() -> tuple[Word, Word]:
+        word = xp.where(respawn.red, chance.red_coin, chance.blue_coin)
+        return (_draw_cell(xp, params, word, params.spawn_avoids, [low, high]),) * 2
+
+    def beside(word: Word, coin: Word) -> Word:
+        middle = xp.maximum(low, xp.minimum(high, coin))
+        in_order = [xp.minimum(low, coin), middle, xp.maximum(high, coin)]
+        return _draw_cell(xp, params, word, params.spawn_avoids, in_order)
+
+    def two() -> tuple[Word, Word]:
+        red = beside(chance.red_coin, board.blue_coin)
+        return red, beside(chance.blue_coin, xp.where(respawn.red, red, board.red_coin))
+
+    red, blue = branch(params.two_coins, two, one)
+    return board._replace(
+        red_coin=xp.where(respawn.red, red, board.red_coin),
+        blue_coin=xp.where(respawn.blue, blue, board.blue_coin),
+    )
 
 
-def _draw_cell(
-    xp: Any, params: Params, word: Word, avoid: Flag, low: Word, high: Word, third: Word
-) -> Word:
-    """A uniform cell; if `avoid`, none of three distinct cells (`low < high`), some absent."""
+def _draw_cell(xp: Any, params: Params, word: Word, avoid: Flag, cells: list[Word]) -> Word:
+    """Draw a uniform cell. If `avoid`, leave out `cells`, which rise and may end in `ABSENT`."""
 
-    def free() -> Word:
-        count = params.cells - 1
-        for taken in (high, third):
-            count = xp.where(taken == ABSENT, count, count - 1)
-        cell = _below(word, count)
-        middle = xp.maximum(low, xp.minimum(high, third))
-        for taken in (xp.minimum(low, third), middle, xp.maximum(high, third)):
-            cell = xp.where(cell >= taken, cell + 1, cell)
-        return cell
+    def among_the_rest() -> Word:
+        count = narrow(params.cells) - 1
+        for cell in cells[1:]:
+            count = count - (cell != ABSENT)
+        drawn = _below(word, count)
+        for cell in cells:  # step over each avoided cell that is not above the drawn one
+            drawn = drawn + (drawn >= cell)
+        return drawn
 
-    return branch(avoid, free, lambda: _below(word, params.cells))
+    return branch(avoid, among_the_rest, lambda: _below(word, params.cells))
 
 
 def _below(word: Word, count: Word) -> Word:
-    """`word * count // 2**32`, exactly, in 32 bits: `count` is at most 4,096."""
-    return ((word >> 16) * count + (((word & 0xFFFF) * count) >> 16)) >> 16
+    """Return `word * count // 2**32`, computed exactly in 32 bits: `count` is at most 4,096."""
+    return narrow(((word >> 16) * count + (((word & 0xFFFF) * count) >> 16)) >> 16)

@@ -83,13 +83,11 @@ class CoinGameBatch:
                 their actions ignored.
             out: An earlier `Step` to fill and return, in place of a new one.
         """
-        self._games.check_started()
-        if out is not None and not isinstance(out, Step):
-            raise TypeError(f"out must be a Step that step() returned, got {type(out).__name__}")
         games = self._games
-        out = games.as_step(out)
-        games.step(actions, games.as_mask(mask), out)
-        return out
+        if not games.started or (out is not None and not isinstance(out, Step)):
+            games.check_started()
+            raise TypeError(f"out must be a Step that step() returned, got {type(out).__name__}")
+        return games.checked_step(actions, mask, out)
 
     def observe(self, *, out: Any = None) -> Any:
         """The current observations: (2, N, *rules.obs_shape)."""

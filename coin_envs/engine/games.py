@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE
+from coin_envs.core.step import Step
 from coin_envs.core.streams import seed_words
 
 
@@ -30,6 +31,10 @@ class Games(ABC):
     @abstractmethod
     def reset(self, mask: Any, obs: Any) -> None:
         """Start the masked games' next episode, and write all games' observations to `obs`."""
+
+    @abstractmethod
+    def checked_step(self, actions: Any, mask: Any, out: Step | None) -> Step:
+        """Do what `CoinGameBatch.step` describes, for games that have started."""
 
     def restart(self, seed: Any = None, mask: Any = None, out: Any = None, first: int = 0) -> Any:
         """Do what `CoinGameBatch.reset` describes. An integer seed numbers games from `first`."""

@@ -1,5 +1,6 @@
 """Check what a caller hands to a batch, before a kernel that checks no bounds sees it."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,18 +8,22 @@ import numpy as np
 
 from coin_envs._support.checks import unknown_name
 from coin_envs.core.rules import Rules
+from coin_envs.core.step import Layout, Step
+
+_NATIVE = frozenset(map(np.dtype, np.typecodes["AllInteger"]))
 
 
 def as_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
     """`actions` as a C-contiguous integer array of that shape. Values are not checked."""
-    if len(shape) == 2 and isinstance(actions, list | tuple) and len(actions) == 2:
+    is_array = type(actions) is np.ndarray
+    if is_array and actions.shape == shape and actions.dtype in _NATIVE and actions.flags.carray:
+        return actions
+    if isinstance(actions, list | tuple) and len(shape) == len(actions) == 2:
         rows = [_integers(row, shape[1:], "each player's actions") for row in actions]
         # A uint64 that turns negative here was out of range, and still is.
         return np.array([row.astype(np.int64, copy=False) for row in rows])
     array = _integers(actions, shape, "actions")
-    if array.flags.carray and array.dtype.isnative:
-        return array
-    return array.astype(array.dtype.newbyteorder("="), order="C")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "W"])
 
 
 def _integers(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
@@ -75,3 +80,12 @@ def check_out(name: str, array: Any, shape: tuple[int, ...], dtype: np.dtype) ->
         raise ValueError(f"{name} must be {dtype} {shape}, got {array.dtype} {array.shape}")
     if not array.flags.carray:
         raise ValueError(f"{name} must be writable, aligned and C-contiguous")
+
+
+def check_step(out: Step, layout: Layout) -> None:
+    """Refuse a `Step` that has an array that a kernel cannot fill, or two that overlap."""
+    for name, (shape, dtype) in layout.items():
+        check_out(name, getattr(out, name), shape, dtype)
+    for (a, first), (b, second) in itertools.combinations(vars(out).items(), 2):
+        if np.may_share_memory(first, second):
+            raise ValueError(f"out.{a} and out.{b} share memory")

@@ -74,15 +74,14 @@ def split(games: int, threads: int | None = None) -> list[tuple[int, int]]:
     return [(start, min(start + size, games)) for start in range(0, max(games, 1), size)]
 
 
-def run(kernel: Callable[..., None], parts: list[tuple[int, int]], *arrays: Any) -> None:
-    """Call `kernel(start, stop, *arrays)` for each part; the last runs on the calling thread."""
+def run(kernel: Callable[..., Any], parts: list[tuple[int, int]], *arrays: Any) -> list[Any]:
+    """Return `kernel(start, stop, *arrays)` for each part. The last runs on the calling thread."""
     if len(parts) == 1:
-        return kernel(*parts[0], *arrays)
+        return [kernel(*parts[0], *arrays)]
     others = [pool().submit(kernel, *part, *arrays) for part in parts[:-1]]
     try:
-        kernel(*parts[-1], *arrays)
-        for other in others:
-            other.result()
+        last = kernel(*parts[-1], *arrays)
+        return [*(other.result() for other in others), last]
     except BaseException:
         wait(others)
         raise

@@ -11,7 +11,6 @@ from coin_envs.core.rules import Rules
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.table import Table
 from coin_envs.core.transition import Board
-from coin_envs.engine import threads
 from coin_envs.engine.cpu import kernels, table_kernels
 from coin_envs.engine.cpu.games import NO_OBS, CpuGames, obs_bytes
 
@@ -94,11 +93,9 @@ class TrackedBatch(CpuGames):
         """Play `moves` into arrays that the next call fills again. Far quicker for one game."""
         if self._scratch is None:
             step = self.as_step()
-            rest = (step.rewards, step.truncated, step.took_own, step.took_other)
-            self._scratch = step, obs_bytes(step.obs), rest
-        step, obs, rest = self._scratch
-        obs = obs if observe else NO_OBS
-        threads.run(kernels.step, self.parts, self.packed, self.state, self.moves, obs, *rest)
+            self._scratch = step, obs_bytes(step.obs)
+        step, obs = self._scratch
+        self.play_into(obs if observe else NO_OBS, step)
         return step
 
     def board(self, game: int = 0) -> Board:

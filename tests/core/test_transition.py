@@ -32,7 +32,10 @@ def test_threefry_matches_its_published_vectors(key, counter, expected):
 BOARD_COUNTS = {"mfos": 6561, "pax": 6561, "jaxmarl": 6561, "mate": 1440, "mixed_motive": 5688}
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.slow] * (PRESETS[n].coins - 1)) for n in PRESETS],
+)
 def test_every_state_and_joint_action(name):
     assert len(list(reference.all_boards(PRESETS[name]))) == BOARD_COUNTS.get(name, 1152)
     check_every_state_and_joint_action(PRESETS[name])
@@ -68,6 +71,7 @@ def check_every_state_and_joint_action(rules):
         np.testing.assert_array_equal(step.obs.swapaxes(0, 1), obs, strict=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(any_rules, st.integers(0, 2**64 - 1))
 def test_whole_episodes_under_any_rules(rules, seed):

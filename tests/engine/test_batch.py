@@ -178,6 +178,59 @@ def test_bad_input_raises_and_moves_nothing(call, message):
     assert_same(games.get_state(), started(40).get_state())
 
 
+@pytest.mark.parametrize("dtype", np.typecodes["AllInteger"][:8])
+@pytest.mark.parametrize("game", [3, 39])  # in a vector, and among the games left over
+def test_every_bit_of_an_action_is_checked(dtype, game):
+    games, bits = started(40), np.iinfo(dtype).bits
+    for value in [*(1 << i for i in range(2, bits)), *(-1 << i for i in range(bits))]:
+        actions = np.zeros((2, 40), dtype)
+        actions[0, game] = np.uint64(value % 2**64).astype(dtype)
+        with pytest.raises(ValueError, match=f"red's action in game {game} is {actions[0, game]};"):
+            games.step(actions)
+    assert not games.get_state().t.any()
+
+
+def test_checks_on_several_threads_move_nothing():
+    games, actions = started(2**18, threads=2), np.zeros((2, 2**18), np.uint8)
+    actions[1, 5] = 4
+    with pytest.raises(ValueError, match="blue's action in game 5 is 4"):
+        games.step(actions)
+    assert not games.get_state().t.any()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("name", ["obs", "rewards", "truncated", "took_own", "took_other"])
+@pytest.mark.parametrize("change", ["writable", "shape", "dtype"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_out_that_is_changed_after_its_first_use_is_refused(threads, name, change):
+    games, actions = started(200, threads=threads), np.zeros((2, 200), int)
+    out = games.step(actions, out=games.step(actions))
+    array = getattr(out, name)
+    if change == "writable":
+        array.flags.writeable = False
+    elif change == "shape":
+        array.shape = (*array.shape[::-1], 1)[: max(array.ndim, 2)]
+    else:
+        array.dtype = f"i{array.itemsize}"
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        games.step(actions, out=out)
+    assert (games.get_state().t == 2).all()
+
+
+def test_an_out_of_another_batch_is_refused():
+    games = started(40)
+    out = games.step(ZEROS, out=games.step(ZEROS))
+    with pytest.raises(ValueError, match="obs must be"):
+        started(40, grid_size=4).step(ZEROS, out=out)
+
+
+def test_a_state_is_saved_under_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    started().get_state().save("~/state.npz")
+    assert [path.name for path in tmp_path.iterdir()] == ["state.npz"]
+    assert_same(GameState.load("~/state.npz"), started().get_state())
+
+
 def test_games_that_have_not_started_or_have_ended():
     games = CoinGameBatch(40, max_steps=1)
     for call in (games.observe, games.get_state, lambda: games.step(ZEROS)):

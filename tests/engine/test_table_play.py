@@ -32,6 +32,7 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("warm", [True, False])
 def test_a_thread_that_outlives_the_script_can_step_on_several_threads(warm):
     code = f"""import threading, coin_envs

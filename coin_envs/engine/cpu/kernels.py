@@ -1,12 +1,25 @@
-"""The CPU kernels: load games, run the one transition, store the results.
+"""The CPU kernels: each loads some games, runs the shared transition and stores the results.
 
-Callers check shapes first. An empty output array means that the output is not wanted.
+Callers check shapes first. For N games, the kernels' arrays are:
+
+    packed   the `packed_params`
+    state    uint32 (6, N), the rows of `PackedGame`; or (TALLIED_ROWS, N) with pick counts
+    mask     (N,) of bytes, nonzero for the games to work on
+    actions  (players, N), the caller's integers of any type
+    moves    uint8 (2, N), the actions after they were checked
+    obs      uint8 (2, bytes), the observations of any format; or empty if none are wanted
+
+The other outputs have the shapes of the fields of `Step`.
 """
 
-import numpy as np
+from functools import cache
+from typing import Any
+
+from numba import types
+from numpy import ndarray as Array
 
 from coin_envs.codegen.buffers import Buffer
-from coin_envs.codegen.compiling import for_each_game, kernel
+from coin_envs.codegen.compiling import array_kernel, for_each_game
 from coin_envs.codegen.lanes import Emitter, Lanes
 from coin_envs.codegen.packed_params import unpack_params
 from coin_envs.core import streams
@@ -15,38 +28,37 @@ from coin_envs.core.packed_game import (
     KEY0,
     KEY1,
     PackedGame,
-    T,
     draw,
     ended,
     next_episode,
     next_step,
 )
-from coin_envs.core.params import Params
+from coin_envs.core.params import Params, narrow
 from coin_envs.core.picks import COUNTS, LAST_STEP, pack_step
 from coin_envs.core.transition import Picks, rewards
-from coin_envs.engine.cpu.write_obs import paint
+from coin_envs.engine.cpu.write_obs import write_obs
 
 STAND_STILL = 255  # the move of a game that a mask leaves out
-FINE, BAD_ACTION, HAS_ENDED = range(3)
+BAD_ACTION, HAS_ENDED = 1, 2  # the bits of a fault
 _WORDS = len(PackedGame._fields)
 
 
 def load_game(state: Buffer) -> PackedGame:
-    """The current games."""
+    """Load the current games."""
     return PackedGame._make(state[row] for row in range(_WORDS))
 
 
 def advance(
     xp: Emitter, params: Params, state: Buffer, red: Lanes, blue: Lanes
 ) -> tuple[PackedGame, Picks]:
-    """Step the stored games, and their tally if they have one."""
+    """Step the stored games, and update their pick counts if they have any."""
     game, picks, moved = next_step(xp, params, load_game(state), red, blue)
     for row in range(EPISODE):
         state[row] = game[row]
 
     def tally() -> None:
         for row, pick in enumerate(picks, COUNTS):
-            state[row] = state[row] + xp.where(pick, 1, 0)
+            state[row] = state[row] + pick
         state[LAST_STEP] = xp.where(moved, pack_step(xp, picks, red, blue), state[LAST_STEP])
 
     state.longer_than(_WORDS).branch(tally)
@@ -72,7 +84,24 @@ def reset_games(xp: Emitter, packed: Buffer, state: Buffer, mask: Buffer, obs: B
             state[row] = xp.where(chosen, 0, state[row])
 
     state.longer_than(_WORDS).branch(clear_tally)
-    paint(xp, params, game, obs)
+    write_obs(xp, params, game, obs)
+
+
+@for_each_game
+def _load(
+    xp: Emitter, packed: Buffer, state: Buffer, actions: Buffer, mask: Buffer, moves: Buffer
+) -> Lanes:
+    params, live = unpack_params(packed.row), narrow(mask[0]) != 0
+
+    def copy(row: int) -> Lanes:
+        action = narrow(actions.small_integer(row))
+        moves[row] = xp.where(live, action, STAND_STILL)
+        return action
+
+    first = copy(0)
+    largest = actions.longer_than(1).branch(lambda: xp.maximum(first, copy(1)), lambda: first)
+    bad, over = largest >= narrow(params.actions), ended(params, load_game(state))
+    return xp.where(live & bad, BAD_ACTION, 0) | xp.where(live & over, HAS_ENDED, 0)
 
 
 @for_each_game
@@ -80,73 +109,96 @@ def _step(xp: Emitter, packed: Buffer, state: Buffer, moves: Buffer, *out: Buffe
     obs, reward, truncated, took_own, took_other = out
     params = unpack_params(packed.row)
     game, picks = advance(xp, params, state, moves[0], moves[1])
-    reward[0], reward[1] = rewards(xp, params, picks)
-    truncated[0] = ended(params, game)
     took_own[0], took_other[0], took_own[1], took_other[1] = picks
-    paint(xp, params, game, obs)
+    truncated[0] = narrow(ended(params, game))
+    reward[0], reward[1] = rewards(xp, params, picks)
+    write_obs(xp, params, game, obs)
 
 
 @for_each_game
 def _observe(xp: Emitter, packed: Buffer, boards: Buffer, obs: Buffer) -> None:
-    paint(xp, unpack_params(packed.row), boards, obs)
+    write_obs(xp, unpack_params(packed.row), boards, obs)
 
 
 @for_each_game
 def _observe_pairs(xp: Emitter, packed: Buffer, boards: Buffer, obs: Buffer) -> None:
-    paint(xp, unpack_params(packed.row), boards, obs, records=2)
+    write_obs(xp, unpack_params(packed.row), boards, obs, pairs=True)
 
 
-@kernel
-def seed(start: int, stop: int, *arrays: np.ndarray) -> None:
-    """Give the masked games new streams. Arrays: state, seed words, mask, [episode]."""
-    seed_games(start, stop, arrays)
+# Each kernel works on the games from `start` up to `stop`. Its arrays are named one by one,
+# because numba takes longer to dispatch on `*arrays`.
 
 
-@kernel
-def reset(start: int, stop: int, *arrays: np.ndarray) -> None:
-    """Start the masked games' next episode. Arrays: params, state, mask, observation bytes."""
-    reset_games(start, stop, arrays)
+@array_kernel
+def seed(start: int, stop: int, state: Array, seeds: Array, mask: Array, episode: Array) -> None:
+    """Give the masked games the streams of `seed_words`, and the episode number `episode[0]`."""
+    seed_games(start, stop, (state, seeds, mask, episode))
 
 
-@kernel
-def step(start: int, stop: int, *arrays: np.ndarray) -> None:
-    """Step. Arrays: params, state, moves, observation bytes, then the rest of a `Step`."""
-    _step(start, stop, arrays)
+@array_kernel
+def reset(start: int, stop: int, packed: Array, state: Array, mask: Array, obs: Array) -> None:
+    """Start the masked games' next episode, and write all games' observations."""
+    reset_games(start, stop, (packed, state, mask, obs))
 
 
-@kernel
-def observe(start: int, stop: int, *arrays: np.ndarray) -> None:
-    """Write observations players first. Arrays: params, packed boards, bytes (2, ...)."""
-    _observe(start, stop, arrays)
-
-
-@kernel
-def observe_pairs(start: int, stop: int, *arrays: np.ndarray) -> None:
-    """Write observations games first. Arrays: params, packed boards, bytes (1, ...)."""
-    _observe_pairs(start, stop, arrays)
-
-
-@kernel
-def narrow(
-    actions: np.ndarray,
-    mask: np.ndarray,
-    state: np.ndarray,
-    count: int,
-    max_steps: int,
-    moves: np.ndarray,
+@array_kernel
+def load(
+    start: int, stop: int, packed: Array, state: Array, actions: Array, mask: Array, moves: Array
 ) -> int:
-    """Copy rows of actions to bytes, and say what is wrong with the masked games, if anything."""
-    ended = bad = np.uint32(0)
-    for i in range(len(mask)):
-        ended |= np.uint32(mask[i] & (state[T, i] >= np.uint32(max_steps)))
-    for row in range(len(actions)):
-        for i in range(len(mask)):
-            # Both halves in 32 bits, which vectorizes far better than one comparison in 64.
-            action = np.uint64(actions[row, i])
-            low, high = np.uint32(action), np.uint32(action >> np.uint64(32))
-            bad |= np.uint32(mask[i] & ((low >= np.uint32(count)) | (high != 0)))
-            moves[row, i] = np.uint8(low) | np.uint8(STAND_STILL * (not mask[i]))
-    return BAD_ACTION if bad else HAS_ENDED if ended else FINE
+    """Copy one or two rows of `actions` to `moves`, and return the faults of the masked games."""
+    return _load(start, stop, (packed, state, actions, mask, moves))
+
+
+@array_kernel
+def step(
+    start: int,
+    stop: int,
+    packed: Array,
+    state: Array,
+    actions: Array,
+    mask: Array,
+    moves: Array,
+    obs: Array,
+    reward: Array,
+    truncated: Array,
+    took_own: Array,
+    took_other: Array,
+) -> int:
+    """Do what `load` does, unless `actions` is empty. Then play `moves`, if there is no fault."""
+    pairs_fit = reward.shape == took_own.shape == took_other.shape == moves.shape
+    if not pairs_fit or len(truncated) != moves.shape[1]:
+        raise ValueError("an output has the wrong shape")
+    faults = _load(start, stop, (packed, state, actions, mask, moves)) if len(actions) else 0
+    if not faults:
+        _step(start, stop, (packed, state, moves, obs, reward, truncated, took_own, took_other))
+    return faults
+
+
+@cache
+def typed_step() -> Any:
+    """Return `step`, compiled for its one signature, so that it raises `TypeError` on any other.
+
+    numba looks at each array's dtype, rank, layout and writability on every call in any case, and
+    does so several times as fast as Python could.
+    """
+    words, octets, flags = (kind[:, ::1] for kind in (types.uint32, types.uint8, types.boolean))
+    outputs = (octets, types.float32[:, ::1], types.boolean[::1], flags, flags)
+    inputs = (words, words, types.int64[:, ::1], types.boolean[::1], octets)
+    step.compile((types.int64, types.int64, *inputs, *outputs))
+    step.disable_compile()
+    return step
+
+
+@array_kernel
+def observe(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
+    """Write the observations of packed boards, with a row of `obs` for each player."""
+    _observe(start, stop, (packed, boards, obs))
+
+
+@array_kernel
+def observe_pairs(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
+    """Write the observations of packed boards to one row of `obs`: red's, blue's, red's, ..."""
+    _observe_pairs(start, stop, (packed, boards, obs))
 
 
 @for_each_game
@@ -154,7 +206,7 @@ def _draw_actions(xp: Emitter, state: Buffer, words: Buffer) -> None:
     words[0], words[1] = draw(load_game(state), streams.ACTIONS)
 
 
-@kernel
-def draw_action_words(start: int, stop: int, *arrays: np.ndarray) -> None:
-    """Write the words that choose both players' next actions. Arrays: state, words (2, N)."""
-    _draw_actions(start, stop, arrays)
+@array_kernel
+def draw_action_words(start: int, stop: int, state: Array, words: Array) -> None:
+    """Write the random words, uint32 (2, N), that choose both players' next actions."""
+    _draw_actions(start, stop, (state, words))

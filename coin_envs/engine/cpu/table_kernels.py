@@ -18,7 +18,7 @@ from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, TALLIED_ROWS, co
 from coin_envs.core.table import BOARDS, CUTS, LAST_TIME, MEMORIES, RELATIVE, START, UPDATE
 from coin_envs.engine.cpu.kernels import advance, load_game, reset_games, seed_games
 
-BLOCK = _BLOCK = 256  # games whose state stays in the first-level cache through an episode
+BLOCK = 256  # games whose state stays in the first-level cache through an episode
 
 
 def _choose(
@@ -37,7 +37,7 @@ def _choose(
         at = memories[player] * PICK_CODES + code_seen_by(last, player) + UPDATE
         return xp.where(game.t == 0, header.item(START), header.take(at)[0])
 
-    memory = branch(header.item(MEMORIES) != 1, remember, lambda: xp.constant(0))
+    memory = branch(header.item(MEMORIES) != 1, remember, lambda: xp.lanes(0))
     board = unpack_board(game.players, game.coins).seen_by(player)
     index = branch(
         header.item(RELATIVE) != 0,
@@ -83,47 +83,6 @@ def _play(xp: Emitter, packed: Buffer, state: Buffer, memories: Buffer, *tables:
         )
         actions.append(action)
     advance(xp, params, state, *actions)
-
-
-@kernel
-def play_episodes(
-    packed: np.ndarray,
-    seeds: np.ndarray,
-    steps: int,
-    discount: float,
-    counts: np.ndarray,
-    discounted: np.ndarray,
-    *tables: np.ndarray,
-) -> None:
-    """Play an episode for each column of `seeds` between two tables, writing no observations.
-
-    Fills `counts` (4, episodes) with each of `Picks`, and adds their discounted sum over all
-    episodes to `discounted` (4,), unless `discount` is 1.
-    """
-    state = np.empty((TALLIED_ROWS, _BLOCK), np.uint32)
-    memories, words = np.zeros((2, _BLOCK), np.uint32), np.empty((3, _BLOCK), np.uint32)
-    everyone, no_obs = np.ones(_BLOCK, np.bool_), np.empty((0, 0), np.uint8)
-    episode = np.full(1, BEFORE_FIRST_EPISODE, np.uint32)
-    for first in range(0, seeds.shape[1], _BLOCK):
-        size = min(_BLOCK, seeds.shape[1] - first)
-        for row in range(3):
-            for i in range(size):
-                words[row, i] = seeds[row, np.uint64(first + i)]
-        seed_games(0, size, (state, words, everyone, episode))
-        reset_games(0, size, (packed, state, everyone, no_obs))
-        weight = 1.0
-        for _ in range(steps):
-            _play(0, size, (packed, state, memories, tables[0], tables[1], tables[2], tables[3]))
-            if discount != 1.0:
-                for pick in range(4):
-                    total = 0
-                    for i in range(size):
-                        total += (state[LAST_STEP, i] >> pick) & 1
-                    discounted[pick] += weight * total
-                weight *= discount
-        for pick in range(4):
-            for i in range(size):
-                counts[pick, np.uint64(first + i)] = state[COUNTS + pick, i]
 
 
 @numba.njit(inline="always")

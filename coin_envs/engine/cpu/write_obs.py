@@ -1,71 +1,150 @@
-"""How a CPU kernel writes observations to memory. What they show is in `observation`."""
+"""How a CPU kernel writes observations to memory. What they show is in `core/observation.py`.
 
+Any format can be written by clearing the memory and then storing the ones. The 3x3 board, which
+all presets use, has two faster ways that store whole vectors: one for bytes and one for floats.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
-from coin_envs.codegen.buffers import Buffer, shuffle
-from coin_envs.codegen.lanes import BYTE, INDEX, REAL, WORD, Emitter, Lanes
-from coin_envs.core.observation import marks, planes
+from coin_envs.codegen.buffers import Buffer
+from coin_envs.codegen.lanes import BYTE, INDEX, REAL, Emitter, Lanes, shuffle
+from coin_envs.core.observation import fixed_planes, marks, planes
 from coin_envs.core.packed_game import unpack_board
-from coin_envs.core.params import Params
+from coin_envs.core.params import Params, widen
 from coin_envs.core.transition import Board
 
 _REGISTER_WORDS = 8
+_ELEMENTS = 36  # in an observation of the 3x3 board
 
 
-def paint(xp: Emitter, params: Params, words: Any, obs: Buffer, records: int = 1) -> None:
+def write_obs(xp: Emitter, params: Params, words: Any, obs: Buffer, pairs: bool = False) -> None:
     """Write both players' observations of the boards that `words[0]` and `words[1]` hold.
 
-    `obs` is bytes: a row for each player, or, with two `records` a game, one row of pairs.
+    `obs` is bytes. It has a row for each player or, with `pairs`, a single row in which each
+    game's two observations follow each other. If it is empty, nothing is written.
     """
 
     def write() -> None:
         board = unpack_board(words[0], words[1])
-        shown = [planes(xp, params, board, viewer) for viewer in (0, 1)]
-        rows = list(enumerate([shown] if records == 2 else [[each] for each in shown]))
 
-        def scatter() -> None:
-            for row, views in rows:
-                _clear_and_set(xp, params, obs, row, views)
+        def using(writer: Any) -> Any:
+            def write_rows() -> None:
+                shown = [planes(xp, params, board, viewer) for viewer in (0, 1)]
+                for row, views in enumerate([shown] if pairs else [[each] for each in shown]):
+                    writer(xp, params, obs, row, views)
 
-        def compare() -> None:
-            for row, (view,) in rows:
-                _compare_cells(xp, obs, row, view)
+            return write_rows
 
-        if xp.width > 1 and records == 1:
-            params.nine_words.branch(compare, scatter)
+        def small_bytes() -> None:
+            if pairs:
+                return using(_compare_cells)()
+            params.egocentric.branch(
+                using(_compare_cells), lambda: _compare_once(xp, params, obs, board)
+            )
+
+        def other() -> None:
+            params.small_floats.branch(using(_expand_bits), using(_clear_and_set))
+
+        if xp.width == 1:
+            using(_clear_and_set)()
         else:
-            scatter()
+            params.small_bytes.branch(small_bytes, other)
 
     obs.longer_than(0).branch(write)
 
 
-def _compare_cells(xp: Emitter, obs: Buffer, row: int, shown: Board) -> None:
-    """A cell's four bytes are the planes' four cells compared with it: eight cells at a stroke."""
-    builder, size = xp.builder, 4 * _REGISTER_WORDS
-    coins = ((shown.red_coin & 0xFF) << 16) | (shown.blue_coin << 24)
-    packed = (shown.red | (shown.blue << 8) | coins).value
-    first = obs.flat_index(row, builder.mul(obs.game, INDEX(36)))
-    kind = ir.VectorType(BYTE, size)
-    for word in range(0, 9 * xp.width, _REGISTER_WORDS):
-        games = shuffle(builder, packed, packed, ((word + i) // 9 for i in range(_REGISTER_WORDS)))
-        cells = kind([(word + i // 4) % 9 for i in range(size)])
-        ones = builder.zext(builder.icmp_unsigned("==", builder.bitcast(games, kind), cells), kind)
-        builder.store(ones, obs.at(builder.add(first, INDEX(4 * word)), kind), align=1)
+def _one_hot_vectors(xp: Emitter, views: list[Board]) -> Iterator[ir.Value]:
+    """Yield 3x3 channels-last bytes: one-hot encode eight cells with each vector comparison.
+
+    A word holds, in its four bytes, the cell that is set in each plane. Comparing those bytes
+    with the number of a cell gives that cell's four bytes of the observation.
+    """
+    builder, kind, count = xp.builder, ir.VectorType(BYTE, 4 * _REGISTER_WORDS), len(views)
+    packed = [
+        widen(red | (blue << 8)) | (widen((red_coin & 0xFF) | (blue_coin << 8)) << 16)
+        for red, blue, red_coin, blue_coin in views
+    ]
+    in_order = [view * xp.width + game for game in range(xp.width) for view in range(count)]
+    # A shuffle is fast only within each half of a register, so put four words in both halves.
+    groups = [
+        xp.fence(shuffle(builder, packed[0].value, packed[-1].value, in_order[i : i + 4] * 2))
+        for i in range(0, len(in_order), 4)
+    ]
+    for word in range(0, 9 * len(in_order), _REGISTER_WORDS):
+        places = [divmod((word + i) // 9, 4) for i in range(_REGISTER_WORDS)]
+        first, last = places[0][0], places[-1][0]
+        order = (8 * (group - first) + i // 4 * 4 + at for i, (group, at) in enumerate(places))
+        shown = builder.bitcast(shuffle(builder, groups[first], groups[last], order), kind)
+        cells = kind([(word + i // 4) % 9 for i in range(kind.count)])
+        yield xp.fence(builder.zext(builder.icmp_unsigned("==", shown, cells), kind))
+
+
+def _store_vector(obs: Buffer, row: int, views: int, index: int, vector: ir.Value) -> None:
+    """Store the current games' vector number `index` of `_one_hot_vectors`."""
+    builder = obs.builder
+    first = obs.flat_index(row, builder.mul(obs.game, INDEX(_ELEMENTS * views)))
+    target = builder.add(first, INDEX(index * vector.type.count))
+    builder.store(vector, obs.at(target, vector.type), align=1)
+
+
+def _compare_cells(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
+    """Write one row of 3x3 channels-last bytes."""
+    for index, vector in enumerate(_one_hot_vectors(xp, views)):
+        _store_vector(obs, row, len(views), index, vector)
+
+
+def _compare_once(xp: Emitter, params: Params, obs: Buffer, board: Board) -> None:
+    """Write both rows of 3x3 channels-last bytes, where blue's planes only reorder red's."""
+
+    def write(shared: bool) -> None:
+        blues = fixed_planes(shared, Board(0, 1, 2, 3), 1)
+        order = [4 * cell + plane for cell in range(_REGISTER_WORDS) for plane in blues]
+        for index, vector in enumerate(_one_hot_vectors(xp, [fixed_planes(shared, board, 0)])):
+            _store_vector(obs, 0, 1, index, vector)
+            _store_vector(obs, 1, 1, index, shuffle(xp.builder, vector, vector, order))
+
+    params.shared_view.branch(lambda: write(True), lambda: write(False))
+
+
+def _expand_bits(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
+    """Write 3x3 float32: build each observation as 36 bits, then turn each bit into 0.0 or 1.0."""
+    builder, size, one = xp.builder, 4 * _ELEMENTS, xp.lanes(1, INDEX).value
+    slots = []
+    for shown in views:
+        bits = xp.lanes(0, INDEX).value
+        for mark in marks(xp, params, shown):
+            bits = builder.or_(bits, builder.shl(one, mark.resized(INDEX).value))
+        slots.append(obs.spill(Lanes(xp, bits)))
+    first = obs.flat_index(row, builder.mul(obs.game, INDEX(size * len(views))))
+    with cgutils.for_range(builder, INDEX(xp.width)) as loop:
+        game = builder.add(first, builder.mul(loop.index, INDEX(size * len(views))))
+        for view, slot in enumerate(slots):
+            for half, count in enumerate((32, _ELEMENTS - 32)):
+                # Here a vector holds `count` elements of one game, and not one of each game.
+                each = Emitter(builder, count)
+                at = builder.add(builder.mul(loop.index, INDEX(2)), INDEX(half))
+                word = each.spread(builder.load(builder.gep(slot, [at])))
+                as_sign = word << each.lanes([31 - i for i in range(count)])
+                floats = each.where(as_sign, each.lanes(1.0, REAL), each.lanes(0.0, REAL)).value
+                target = builder.add(game, INDEX(size * view + 4 * 32 * half))
+                builder.store(floats, obs.at(target, floats.type), align=1)
 
 
 def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
+    """Write any format: fill the current games' observations with zeros, then store the ones."""
     builder = xp.builder
     size = params.cells * params.item_bytes * 4
     stride = size * len(views)
     game_bytes = builder.zext(stride.lane(0), INDEX)
     block = obs.at(obs.flat_index(row, builder.mul(obs.game, game_bytes)), BYTE)
-    games = stride * xp.constant(range(xp.width))
+    games = stride * xp.lanes(range(xp.width))
     slots = [
-        _spill(games + size * record + mark * params.item_bytes)
-        for record, shown in enumerate(views)
+        obs.spill(games + size * view + mark * params.item_bytes)
+        for view, shown in enumerate(views)
         for mark in marks(xp, params, shown)
     ]
     cgutils.memset(builder, block, builder.mul(game_bytes, INDEX(xp.width)), 0)
@@ -73,14 +152,8 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     def store(one: ir.Constant) -> None:
         with cgutils.for_range(builder, INDEX(xp.width)) as loop:
             for slot in slots:
-                # An atomic load is a plain one that LLVM will not turn into a slower extraction.
-                offset = builder.load_atomic(builder.gep(slot, [loop.index]), "monotonic", 4)
+                offset = builder.load(builder.gep(slot, [loop.index]))
                 target = builder.gep(block, [builder.zext(offset, INDEX)])
                 builder.store(one, builder.bitcast(target, one.type.as_pointer()))
 
     (params.item_bytes == 1).branch(lambda: store(BYTE(1)), lambda: store(REAL(1.0)))
-
-
-def _spill(lanes: Lanes) -> ir.Value:
-    slot = cgutils.alloca_once_value(lanes.xp.builder, lanes.value)
-    return lanes.xp.builder.bitcast(slot, WORD.as_pointer())

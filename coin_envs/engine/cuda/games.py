@@ -65,7 +65,8 @@ class CudaGames(Games):
     def reset(self, mask: Any, obs: Any) -> None:
         self._launch(kernels.reset, mask, _words(obs))
 
-    def step(self, actions: Any, mask: Any, out: Step) -> None:
+    def checked_step(self, actions: Any, mask: Any, out: Step | None) -> Step:
+        out, mask = self.as_step(out), self.as_mask(mask)
         outputs = (
             _words(out.obs),
             _words(out.rewards),
@@ -74,6 +75,7 @@ class CudaGames(Games):
             out.took_other,
         )
         self._launch(kernels.step, *self._actions(actions), mask, *outputs)
+        return out
 
     def observe(self, obs: Any) -> None:
         self._launch(kernels.observe, _words(obs))

@@ -11,7 +11,7 @@ from numba import cuda
 from numba.cuda.core import config
 
 from coin_envs.codegen.lanes import INDEX, WORD, Emitter, Lanes
-from coin_envs.codegen.packed_params import WIDTH, unpack_params
+from coin_envs.codegen.packed_params import ROW, unpack_params
 from coin_envs.core import packed_game as core
 from coin_envs.core.observation import marks, planes
 from coin_envs.core.packed_game import EPISODE, KEY0, PackedGame
@@ -44,7 +44,7 @@ def _on_words(results: int) -> Callable[[Callable[..., Any]], Any]:
             xp, (packed, integers) = Emitter(builder, 1), signature.args
             data = context.make_array(packed)(context, builder, arguments[0]).data
             params = unpack_params(
-                lambda row: Lanes(xp, builder.load(builder.gep(data, [INDEX(row * WIDTH)])))
+                lambda row: Lanes(xp, builder.load(builder.gep(data, [INDEX(row * ROW)])))
             )
             values = zip(cgutils.unpack_tuple(builder, arguments[1]), integers, strict=True)
             words = [Lanes(xp, context.cast(builder, *each, types.int32)) for each in values]
