@@ -59,6 +59,14 @@ class League:
         return tuple(self.standings)
 
     def __getitem__(self, pair: tuple[str, str]) -> Outcome:
+        """Return the outcome of two entries.
+
+        Args:
+            pair: The names of the entry that plays red and of the one that plays blue.
+
+        Raises:
+            KeyError: There is no entry of that name.
+        """
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise TypeError(f"a league is indexed by two names, [red, blue]; got {pair!r}")
         for name in pair:

@@ -77,7 +77,8 @@ def _heat_map(axes: Axes, panel: Panel, rules: Rules) -> None:
     image = axes.imshow(values, cmap="PuOr", vmin=-reach, vmax=reach, aspect="auto")
     written = len(names) <= _MOST_WRITTEN
     for (row, column), value in np.ndenumerate(values) if written else ():
-        text = ("" if outcomes[row][column].exact else "~") + rounded(value, 2)
+        # At this size, the tables' leading ~ would be taken for a minus sign.
+        text = rounded(value, 2) + ("" if outcomes[row][column].exact else "*")
         color = "white" if abs(value) > 0.6 * reach else "black"
         axes.text(column, row, text, ha="center", va="center", color=color, fontsize=9)
     if not written:
@@ -90,7 +91,7 @@ def _heat_map(axes: Axes, panel: Panel, rules: Rules) -> None:
     for label in axes.get_xticklabels():
         label.set_rotation_mode("anchor")
     exact = all(each.exact for row in outcomes for each in row)
-    sampled = "" if exact else " (~ sampled)" if written else " (sampled)"
+    sampled = "" if exact else " (* sampled)" if written else " (sampled)"
     axes.set(xlabel="blue", ylabel="red", title=panel.reward + sampled)
 
 
@@ -105,10 +106,12 @@ def _scatter(axes: Axes, panel: Panel, rules: Rules) -> None:
     if labeled:
         looks = zip(itertools.cycle(_MARKERS), itertools.cycle(_COLORS))
         for row, point, width, (marker, color) in zip(rows, points, widths, looks, strict=False):
-            axes.errorbar(*point, width[1], width[0], marker=marker, color=color, **style)
+            x, y = point
+            axes.errorbar(x, y, width[1], width[0], marker=marker, color=color, **style)
             named.append((point, _label(row["entry"]), color))
     else:
-        axes.errorbar(*points.T, widths[:, 1], widths[:, 0], marker="o", color=_COLORS[0], **style)
+        x, y = points.T
+        axes.errorbar(x, y, widths[:, 1], widths[:, 0], marker="o", color=_COLORS[0], **style)
     # The scripts are always shown, so that the scale does not depend on who entered.
     entered = {name_of(as_policy(text)): at for at, text, _ in named if is_script(text)}
     for name, point in zip(_LANDMARKS, _landmarks(rules, panel.player), strict=True):

@@ -80,8 +80,8 @@ def league(
         add(policy, key[1], (scripts[name] for name in (YARDSTICKS if responses[key] else scripts)))
     play = partial(play_pair, solver=Solver(rules), **options)
     seed_of = pair_seeds(groups.values(), options["seed"])
-    jobs = {key: partial(play, *pair, seed=seed_of(*pair)) for key, pair in pairs.items()}
-    outcomes = _run(jobs, executor, "pairs" if progress else None)
+    matches = {key: partial(play, *pair, seed=seed_of(*pair)) for key, pair in pairs.items()}
+    outcomes = _run(matches, executor, "pairs" if progress else None)
 
     results = Results(groups, scripts, outcomes, responses)
     standings = [{name: results.standing(name, p) for name in groups} for p in seats]

@@ -7,6 +7,7 @@ from typing import Any
 
 import typer
 
+from coin_envs._support.checks import unknown_name
 from coin_envs._support.extras import MissingExtraError
 from coin_envs._version import __version__
 from coin_envs.cli import exploit, frontier, league, play, probe, record, rules, train, tune
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (
+_COMMANDS = (
     rules.rules,
     play.play,
     league.league,
@@ -33,7 +34,8 @@ for _command in (
     record.record,
     train.train,
     tune.tune,
-):
+)
+for _command in _COMMANDS:
     app.command()(_command)
 
 
@@ -59,7 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
         sys.stdout.reconfigure(errors="backslashreplace")
+    words, names = sys.argv[1:] if arguments is None else arguments, [c.__name__ for c in _COMMANDS]
     try:
+        if words and not words[0].startswith("-") and words[0] not in names:
+            raise unknown_name("command", words[0], names)  # older typers suggest nothing
         return app(arguments, prog_name="coin-envs", standalone_mode=False) or 0
     except typer.Abort:
         return 130

@@ -121,7 +121,7 @@ def note_other_rules(policies: Iterable[str | None], rules: Rules) -> None:
     from coin_envs.policies.translation import own_rules
 
     for text in dict.fromkeys(filter(None, policies)):
-        members = seed_folders(text) or [text]
+        members = [str(folder) for folder in seed_folders(text)] or [text]
         for own in dict.fromkeys(own_rules(as_policy(each)) for each in members):
             if own is not None and own != rules:
                 note(

@@ -131,7 +131,7 @@ def _print_outcomes(
     played, seed_of = [], pair_seeds((reds, blues), sampling["seed"])
 
     def evaluated(*pair: Any) -> Any:
-        chosen = sampling | {"seed": seed_of(*pair)}
+        chosen: dict[str, Any] = sampling | {"seed": seed_of(*pair)}
         played.append(evaluate(*pair, rules=rules, progress=True, **chosen))
         return played[-1]
 
