@@ -16,16 +16,16 @@ from coin_envs.engine.games import Games
 require("numba_cuda", "cuda")
 torch = require("torch", "cuda")
 
-from numba import cuda  # noqa: E402
-
 from coin_envs.engine.cuda import kernels  # noqa: E402
+from coin_envs.engine.cuda.devices import find_device  # noqa: E402
+from coin_envs.engine.cuda.launching import launch  # noqa: E402
 
 
 class CudaGames(Games):
     """The CUDA device of a batch; see `CpuGames`. It never looks at a value on the device."""
 
     def __init__(self, rules: Rules, count: int, device: str) -> None:
-        self.count, self.device = count, _find(device)
+        self.count, self.device = count, find_device(device)
         layout = step_layout(rules, count).items()
         self.layout = {name: (shape, getattr(torch, kind.name)) for name, (shape, kind) in layout}
         self.packed = self._upload(packed_params(rules).view(np.int32))
@@ -124,37 +124,7 @@ class CudaGames(Games):
         return out
 
     def _launch(self, kernel: Any, *arguments: Any) -> None:
-        arguments = (self.packed, self.state, *arguments)
-        grid = (-(-self.count // kernels.BLOCK), kernels.BLOCK)
-        if kernels.SIMULATED:
-            view = cuda.devicearray.FakeCUDAArray
-            return kernel[grid](*(view(a.numpy()) if self._is_here(a) else a for a in arguments))
-        with cuda.gpus[self.device.index]:
-            stream = cuda.external_stream(torch.cuda.current_stream(self.device).cuda_stream)
-            views = (
-                cuda.as_cuda_array(a, sync=False) if self._is_here(a) else a for a in arguments
-            )
-            kernel[*grid, stream](*views)
-
-
-def _find(name: str) -> Any:
-    index = name.partition(":")[2]
-    if name != "cuda" and not index.isdecimal():
-        raise ValueError(f"expected a device such as 'cuda' or 'cuda:1', got {name!r}")
-    if kernels.SIMULATED:
-        return torch.device("cpu")
-    if not (torch.cuda.is_available() and cuda.is_available()):
-        raise NoDeviceError(
-            f"device={name!r} needs an NVIDIA GPU, its driver and a CUDA build of torch, and "
-            f"{'numba-cuda' if torch.cuda.is_available() else 'torch'} finds none; use device='cpu'"
-        )
-    if int(index or 0) >= torch.cuda.device_count():
-        raise NoDeviceError(f"there is no {name!r}; torch sees {torch.cuda.device_count()} GPU(s)")
-    return torch.device("cuda", int(index) if index else torch.cuda.current_device())
-
-
-class NoDeviceError(ValueError, RuntimeError):
-    """The GPU is not there: a caller's mistake, and a `RuntimeError` as in torch."""
+        launch(kernel, self.device, self.count, self.packed, self.state, *arguments)
 
 
 def _words(pair: Any) -> Any:

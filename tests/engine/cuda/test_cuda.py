@@ -51,3 +51,14 @@ def test_kernels_compile_to_inlined_ptx(name, monkeypatch):
     )
     assert ".entry" in ptx and "st.global" in ptx
     assert "call.uni" not in ptx and ".local" not in ptx and ".f64" not in ptx
+
+
+def test_an_unfit_card_or_driver_is_refused_by_name():
+    """Against the real compiler of the development install, which is CUDA 13."""
+    from coin_envs.engine.cuda.devices import check_fit
+
+    check_fit("Tesla T4", (7, 5), driver=(13, 0))
+    with pytest.raises(ValueError, match=r"Tesla V100 has compute capability 7\.0.*7\.5.*cuda12"):
+        check_fit("Tesla V100", (7, 0), driver=(13, 0))
+    with pytest.raises(ValueError, match=r"driver of the A100 supports CUDA 12\.4.*cuda12"):
+        check_fit("A100", (8, 0), driver=(12, 4))
