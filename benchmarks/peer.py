@@ -1,12 +1,20 @@
 """JaxMARL's coin game, set up to run as fast as it can: keys and actions are made beforehand."""
 
+from functools import cache
+
 import pytest
+
+from benchmarks.turns import Job
 
 STEPS = 10  # one inner episode, with its reset
 
 
-def jaxmarl_episode(count, style):
-    """A function that plays `STEPS` steps of `count` games, by jitted "vmap" steps or "scan"."""
+@cache
+def jaxmarl_jobs(count: int) -> dict[str, Job]:
+    """The ways to play an episode of `count` games: by jitted `vmap` steps, and by `scan`.
+
+    Both call `step_env`. JaxMARL's `step` adds an outer reset, which would never be needed here.
+    """
     jaxmarl = pytest.importorskip("jaxmarl", reason="the peer is not installed")
     import jax
 
@@ -19,19 +27,20 @@ def jaxmarl_episode(count, style):
 
     @jax.jit
     def step(carry, given):
-        obs, state, rewards, _, _ = jax.vmap(env.step)(given[0], carry[0], given[1])
+        obs, state, rewards, _, _ = jax.vmap(env.step_env)(given[0], carry[0], given[1])
         return (state, obs, rewards), None
 
-    if style == "scan":
-        scan = jax.jit(lambda carry, inputs: jax.lax.scan(step, carry, inputs)[0])
-        return lambda: jax.block_until_ready(scan(start, inputs))[1]["0"]
-
+    scan = jax.jit(lambda carry, inputs: jax.lax.scan(step, carry, inputs)[0])
     each_step = [jax.tree.map(lambda array, t=t: array[t], inputs) for t in range(STEPS)]
 
-    def loop():
+    def by_scan():
+        return jax.block_until_ready(scan(start, inputs))[1]["0"]
+
+    def by_steps():
         carry = start
         for given in each_step:
             carry, _ = step(carry, given)
         return jax.block_until_ready(carry)[1]["0"]
 
-    return loop
+    steps = count * STEPS
+    return {"JaxMARL, vmap": Job(by_steps, steps), "JaxMARL, scan": Job(by_scan, steps)}

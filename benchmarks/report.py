@@ -1,15 +1,14 @@
-"""Turn pytest-benchmark's JSON into the table of ratios and the plot of rate against batch size.
+"""Turn the benchmarks' timings into a table of ratios, and a plot of rate against batch size.
 
-    python -m benchmarks.report build/bench/timings.json
+    python -m benchmarks.report build/bench/timings.jsonl
 
 Writes `ratios.md` and `speed.png` beside that file, and prints the table.
 """
 
 import argparse
 import json
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,40 +16,29 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from benchmarks.targets import TARGETS, Target, peer
+Row = Mapping[str, Any]  # as `turns.row` makes it
 
+# Each curve's rows, which of their two times it shows, and how it looks.
 CURVES = {
-    "CoinGameBatch": (lambda count: (f"step[jaxmarl-{count}]",), "#0072B2", "o"),
-    "coin_envs.jax, scan": (lambda count: (f"jax[{count}]",), "#009E73", "s"),
-    "JaxMARL, best of vmap and scan": (peer, "#D55E00", "^"),
+    "CoinGameBatch": ("step", "seconds", "#0072B2", "o"),
+    "coin_envs.jax, scan": ("JAX scan", "seconds", "#009E73", "s"),
+    "JaxMARL, best of vmap and scan": ("step", "its_seconds", "#D55E00", "^"),
 }
 
 
-def seconds_each(run: Mapping[str, Any]) -> dict[str, float]:
-    """Each benchmark's median time, for one step (or agent, trial or future) if it counts them."""
-    return {
-        each["name"].removeprefix("test_"): each["stats"]["median"]
-        / each["extra_info"].get("steps", 1)
-        for each in run["benchmarks"]
-    }
-
-
-def table(seconds: Mapping[str, float]) -> str:
-    """The targets in Markdown."""
-    header = ["what", "time", "beside", "its time", "ratio of rates", "target", "met"]
-    rows = [header, ["---", "---:", "---", "---:", "---:", "---:", "---"]]
-    rows += [_row(target, seconds) for target in TARGETS]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def _row(target: Target, seconds: Mapping[str, float]) -> list[str]:
-    ours, theirs = target.costs(seconds)
-    ratio = theirs / ours
-    shown, met = _digits(ratio), "yes" if ratio >= target.least else "**no**"
-    if math.isnan(ratio):
-        shown, met = "", "not run"
-    cells = _time(ours), target.compared, _time(theirs), shown, _digits(target.least), met
-    return [target.what, *cells]
+def table(rows: Sequence[Row]) -> str:
+    """Return the rows in Markdown."""
+    header = ["what", "time", "beside", "its time", "ratio of rates", "quartiles", "target", "met"]
+    lines = [header, ["---", "---:", "---", "---:", "---:", "---:", "---:", "---"]]
+    for row in rows:
+        cells = [row["what"], _time(row["seconds"])]
+        if "ratio" in row:
+            low, median, high = map(_digits, row["ratio"])
+            cells += [row["beside"], _time(row["its_seconds"]), median, f"{low} to {high}"]
+        if row["least"] is not None:
+            cells += [_digits(row["least"]), "yes" if row["ratio"][1] >= row["least"] else "**no**"]
+        lines.append(cells + [""] * (len(header) - len(cells)))
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def _digits(value: float) -> str:
@@ -58,20 +46,26 @@ def _digits(value: float) -> str:
 
 
 def _time(seconds: float) -> str:
-    return "not run" if math.isnan(seconds) else EngFormatter("s")(float(_digits(seconds)))
+    return EngFormatter("s")(float(_digits(seconds)))
 
 
-def plot(seconds: Mapping[str, float]) -> Figure:
-    """Game steps a second against the number of games."""
-    counts = sorted(map(int, re.findall(r"step\[jaxmarl-(\d+)\]", " ".join(seconds))))
+def plot(rows: Sequence[Row]) -> Figure:
+    """Draw game steps a second against the number of games, from the rows beside JaxMARL."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
-    axes = figure.subplots()
-    for label, (names, color, marker) in CURVES.items():
-        rates = [1 / np.min([seconds.get(name, np.nan) for name in names(n)]) for n in counts]
-        label += " (not run)" if np.isnan(rates).all() else ""
-        axes.plot(counts, rates, color=color, marker=marker, label=label)
+    axes, counts = figure.subplots(), set()
+    for label, (what, side, color, marker) in CURVES.items():
+        rates = {
+            int(match[1].replace(",", "")): 1 / row[side]
+            for row in rows
+            if (match := re.fullmatch(rf"{what}, jaxmarl, ([\d,]+) games", row["what"]))
+            and row["beside"].startswith("JaxMARL")
+        }
+        x = sorted(rates)
+        label += "" if rates else " (not run)"
+        axes.plot(x, [rates[count] for count in x], color=color, marker=marker, label=label)
+        counts.update(x)
     axes.set(xscale="log", yscale="log", xlabel="games in the batch", ylabel="game steps a second")
-    axes.set_xticks(counts, [f"{count:,}" for count in counts])
+    axes.set_xticks(sorted(counts), [f"{count:,}" for count in sorted(counts)])
     axes.set_xticks([], minor=True)
     axes.yaxis.set_major_formatter(EngFormatter())
     axes.spines[["top", "right"]].set_visible(False)
@@ -82,14 +76,12 @@ def plot(seconds: Mapping[str, float]) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("timings", type=Path, help="the file that --benchmark-json wrote")
+    parser.add_argument("timings", type=Path, help="the file that COIN_ENVS_TIMINGS named")
     path = parser.parse_args().timings
-    run = json.loads(path.read_text("utf-8"))
-    seconds, cpu = seconds_each(run), run["machine_info"]["cpu"]
-    text = f"{cpu.get('brand_raw', 'Unknown processor')}, {cpu['count']} cores\n\n{table(seconds)}"
-    path.with_name("ratios.md").write_text(text, "utf-8")
-    plot(seconds).savefig(path.with_name("speed.png"), dpi=130)
-    print(f"{text}\nWrote ratios.md and speed.png in {path.parent}")
+    rows = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    path.with_name("ratios.md").write_text(table(rows), "utf-8")
+    plot(rows).savefig(path.with_name("speed.png"), dpi=130)
+    print(f"{table(rows)}\nWrote ratios.md and speed.png in {path.parent}")
 
 
 if __name__ == "__main__":

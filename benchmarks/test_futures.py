@@ -1,51 +1,42 @@
-"""The cost of `wait` and `get` at two sizes: it should grow in line with the number of futures."""
+"""The cost of `wait` and `get`, which should grow in line with the number of futures."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from coin_envs.futures import RayExecutor, get, wait
+from benchmarks.turns import Job
+from coin_envs.futures import get, wait
 from tests.local_ray import local_ray
 
+COLLECT = {"wait": partial(wait, return_output=True), "get": get}
 
-@pytest.fixture(scope="module")
-def ray():
+
+@pytest.mark.parametrize("call", COLLECT)
+def test_threads(compare, call):
+    """A thread pool's own cost for each future grows with their number, so that is the measure."""
+    count = 10_000
+    with ThreadPoolExecutor(1) as pool:
+
+        def job(collect):
+            return Job(lambda: collect([pool.submit(abs, -i) for i in range(count)]), count)
+
+        loop = {"plain loop": job(lambda futures: [future.result() for future in futures])}
+        results = compare(f"{call}, 10,000 thread futures", job(COLLECT[call]), loop, least=1 / 2)
+    assert results == [list(range(count))] * 2
+
+
+@pytest.mark.ray
+def test_ray_tasks(compare):
+    """Submitting is timed too, so that tasks finish during the call."""
     pytest.importorskip("ray")
     with local_ray() as ray:
-        yield ray
+        task = ray.remote(lambda i: i)
 
+        def job(count):
+            return Job(lambda: COLLECT["wait"]([task.remote(i) for i in range(count)]), count)
 
-@pytest.mark.parametrize("count", [1_000, 10_000])
-@pytest.mark.parametrize("call", ["wait", "get", "result"])
-def test_threads(benchmark, call, count):
-    """Submitting is timed too. A plain loop over `Future.result` is the floor."""
-    benchmark.extra_info["steps"] = count
-    collect = {
-        "wait": lambda futures: wait(futures, return_output=True),
-        "get": get,
-        "result": lambda futures: [future.result() for future in futures],
-    }[call]
-    with ThreadPoolExecutor(1) as pool:
-        results = benchmark(lambda: collect([pool.submit(abs, -i) for i in range(count)]))
-    assert results == list(range(count))
-
-
-@pytest.mark.ray
-@pytest.mark.parametrize("count", [300, 3_000])
-@pytest.mark.parametrize("call", ["wait", "ray.get"])
-def test_ray_tasks(benchmark, ray, call, count):
-    """Submitting is timed too, so that tasks finish during the call. `ray.get` is the floor."""
-    benchmark.extra_info["steps"] = count
-    task = ray.remote(lambda i: i)
-    collect = ray.get if call == "ray.get" else lambda refs: wait(refs, return_output=True)
-    results = benchmark.pedantic(
-        lambda: collect([task.remote(i) for i in range(count)]), rounds=3, warmup_rounds=1
-    )
-    assert results == list(range(count))
-
-
-@pytest.mark.ray
-def test_ray_executor(benchmark, ray):
-    with RayExecutor() as executor:
-        results = benchmark.pedantic(lambda: list(executor.map(abs, range(300))), rounds=3)
-    assert results == list(range(300))
+        results = compare(
+            "wait, 3,000 Ray tasks", job(3000), {"300 tasks": job(300)}, least=1 / 2, rounds=5
+        )
+    assert results == [list(range(3000)), list(range(300))]

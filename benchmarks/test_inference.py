@@ -1,8 +1,8 @@
 """Making a recurrent model's inputs for many agents, beside a loop over the agents."""
 
 import numpy as np
-import pytest
 
+from benchmarks.turns import Job
 from coin_envs.inference import AgentBatch, TensorGenerator
 
 MEMORY, SENSORS, BRANCHES = 128, (6, 2), (2, 3)
@@ -59,16 +59,13 @@ class Scene:
         return {spec[0]: tensor for spec, tensor in zip(INPUTS, tensors, strict=True)}
 
 
-@pytest.mark.benchmark(group="inference inputs")
-@pytest.mark.parametrize("count", [4096, 10_240, 20_480, 40_960])
-def test_batched_inputs(benchmark, count):
-    scene = Scene(count)
-    benchmark.extra_info["steps"] = count
-    np.testing.assert_equal(benchmark(scene.batched), scene.looped())
-
-
-@pytest.mark.benchmark(group="inference inputs")
-def test_inputs_by_a_loop_over_4096_agents(benchmark):
+def test_beside_a_loop(compare):
     scene = Scene(4096)
-    benchmark.extra_info["steps"] = 4096
-    np.testing.assert_equal(benchmark(scene.looped), scene.batched())
+    job, loop = Job(scene.batched, 4096), {"Python loop": Job(scene.looped, 4096)}
+    np.testing.assert_equal(*compare("model inputs, 4,096 agents", job, loop, least=10))
+
+
+def test_ten_times_the_agents(compare):
+    scene, fewer = Scene(40_960), {"4,096 agents": Job(Scene(4096).batched, 4096)}
+    what, job = "model inputs, 40,960 agents", Job(scene.batched, 40_960)
+    np.testing.assert_equal(compare(what, job, fewer, least=1 / 2)[0], scene.looped())

@@ -1,37 +1,41 @@
-"""The benchmark report, on made-up timings."""
+"""The benchmarks' turns and their report, on made-up timings."""
 
-import subprocess
-import sys
-from pathlib import Path
+from benchmarks import turns
+from benchmarks.report import plot, table
 
-from benchmarks.report import plot, seconds_each, table
-from benchmarks.targets import TARGETS
+WHAT = "step, jaxmarl, 4,096 games"
 
 
-def first_row(medians):
-    run = [
-        {"name": f"test_{name}", "stats": {"median": median}, "extra_info": {"steps": 1000}}
-        for name, median in medians.items()
-    ]
-    return table(seconds_each({"benchmarks": run})).splitlines()[2]
+def beside_jaxmarl(scan):
+    theirs = {"JaxMARL, vmap": [2e-6] * 3, "JaxMARL, scan": [scan] * 3}
+    return turns.row(WHAT, [1e-8] * 3, theirs, least=80)
+
+
+def test_the_jobs_take_turns(monkeypatch):
+    monkeypatch.setattr(turns, "SHORTEST_TURN", 1e-12)
+    calls = []
+    jobs = {name: turns.Job(lambda name=name: calls.append(name)) for name in "ab"}
+    assert [len(each) for each in turns.in_turns(jobs, 3).values()] == [3, 3]
+    assert "".join(calls) == "ababab"
 
 
 def test_the_peer_is_taken_at_its_best():
-    ours = {"step[jaxmarl-4096]": 1e-5, "jaxmarl[4096-vmap]": 2e-3}
-    assert first_row(ours | {"jaxmarl[4096-scan]": 1e-3}).endswith("| 1 µs | 100 | 80 | yes |")
-    assert first_row(ours | {"jaxmarl[4096-scan]": 5e-4}).endswith("| 50 | 80 | **no** |")
+    met, missed = table([beside_jaxmarl(1e-6), beside_jaxmarl(5e-7)]).splitlines()[2:]
+    assert met.endswith("| 10 ns | JaxMARL, scan | 1 µs | 100 | 100 to 100 | 80 | yes |")
+    assert missed.endswith("| 50 | 50 to 50 | 80 | **no** |")
 
 
-def test_a_missing_peer_is_not_run():
-    row = first_row({"step[jaxmarl-4096]": 1e-5})
-    assert row.endswith("| 10 ns | JaxMARL | not run |  | 80 | not run |")
-    ours, _, peer = plot({"step[jaxmarl-4096]": 1e-8}).axes[0].lines
-    assert list(ours.get_ydata()) == [1e8]
-    assert peer.get_label().endswith("(not run)")
+def test_a_slow_round_of_the_machine_leaves_the_ratio_alone():
+    assert turns.row(WHAT, [1, 5, 2], {"peer": [3, 15, 6]}, None)["ratio"] == [3, 3, 3]
 
 
-def test_every_target_names_benchmarks_that_exist():
-    command = [sys.executable, "-m", "pytest", "benchmarks", "--collect-only", "-q"]
-    listing = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
-    names = {line.partition("::test_")[2] for line in listing.splitlines()}
-    assert {name for target in TARGETS for name in (target.ours, *target.beside)} <= names
+def test_a_time_may_stand_alone():
+    row = table([turns.row("read", [2e-3], {}, None)]).splitlines()[2]
+    assert row == "| read | 2 ms |  |  |  |  |  |  |"
+
+
+def test_a_curve_without_rows_says_so():
+    beside_fill = turns.row(WHAT, [4e-8], {"fill": [1e-9]}, None)
+    ours, jax, peer = plot([beside_jaxmarl(1e-6), beside_fill]).axes[0].lines
+    assert (list(ours.get_ydata()), list(peer.get_ydata())) == ([1e8], [1e6])
+    assert jax.get_label().endswith("(not run)")

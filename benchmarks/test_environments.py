@@ -1,0 +1,78 @@
+"""The Gymnasium and PettingZoo environments, and the time from a new process to its first step."""
+
+import itertools
+import os
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+
+import coin_envs
+from benchmarks.stepping import random_actions
+from benchmarks.test_step import step_job
+from benchmarks.turns import Job
+
+
+def test_make_vec(compare):
+    envs = gymnasium.make_vec("CoinGame-v0", 4096)
+    envs.reset(seed=0)
+    actions = list(random_actions(coin_envs.PRESETS["default"], 4096)[:, 0].copy())
+
+    def run():
+        for action in actions:
+            truncated = envs.step(action)[3]
+        envs.step(actions[0])  # the autoreset, which is timed but not counted
+        return truncated
+
+    job, step = Job(run, 4096 * len(actions)), {"step": step_job("default", 4096)}
+    assert compare("make_vec, 4,096 games", job, step, least=1 / 3)[0].all()
+
+
+def one_game(name):
+    actions = np.random.default_rng(0).integers(2, size=1000).tolist()
+    if name == "parallel_env":
+        env = coin_envs.parallel_env()
+        actions = [{"player_red": action, "player_blue": 1 - action} for action in actions]
+    else:
+        env = gymnasium.make(name)
+
+    def run():
+        env.reset()
+        episodes = 0
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if truncated["player_red"] if name == "parallel_env" else terminated or truncated:
+                episodes += 1
+                env.reset()
+        return episodes
+
+    env.reset(seed=0)
+    return Job(run, len(actions))
+
+
+@pytest.mark.parametrize(("name", "least"), [("CoinGame-v0", 1), ("parallel_env", 1 / 1.5)])
+def test_one_game(compare, name, least):
+    episodes = compare(name, one_game(name), {"CartPole": one_game("CartPole-v1")}, least=least)
+    assert min(episodes) > 10
+
+
+FIRST_STEP = {
+    "batch": "import coin_envs; g = coin_envs.CoinGameBatch(1); g.reset(); g.step([[0], [0]])",
+    "gymnasium": "import gymnasium as g; e = g.make('coin_envs:CoinGame-v0'); e.reset(); e.step(0)",
+}
+
+
+@pytest.mark.parametrize(("cache", "least"), [("warm", 1 / 3), ("cold", 1 / 20)])
+@pytest.mark.parametrize("way", FIRST_STEP)
+def test_new_process(compare, tmp_path, way, cache, least):
+    folders = (tmp_path / str(i) for i in itertools.count())
+
+    def run(code):
+        cold = {"NUMBA_CACHE_DIR": str(next(folders))} if cache == "cold" else {}
+        return subprocess.run([sys.executable, "-c", code], env=os.environ | cold).returncode
+
+    job, imports = Job(lambda: run(FIRST_STEP[way])), Job(lambda: run("import numba, gymnasium"))
+    what = f"process to first step, {way}, {cache}"
+    assert compare(what, job, {"imports": imports}, least=least, rounds=5) == [0, 0]

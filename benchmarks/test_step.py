@@ -1,0 +1,93 @@
+"""Game steps a second through the public API, beside JaxMARL and beside filling memory."""
+
+import numpy as np
+import pytest
+
+from benchmarks.peer import jaxmarl_jobs
+from benchmarks.stepping import episode, random_actions
+from benchmarks.turns import Job
+from coin_envs import PRESETS, CoinGameBatch
+
+SIZES = [16, *(pytest.param(n, marks=pytest.mark.large) for n in (1, 256, 4096, 65_536))]
+
+
+def step_job(rules, count):
+    games = CoinGameBatch(count, rules=rules)
+    actions = random_actions(games.rules, count)
+    return Job(episode(games, actions), count * len(actions))
+
+
+@pytest.mark.parametrize("count", SIZES)
+def test_beside_jaxmarl(compare, count):
+    what, least = f"step, jaxmarl, {count:,} games", {4096: 95, 65_536: 100}.get(count)
+    ours, *theirs = compare(what, step_job("jaxmarl", count), jaxmarl_jobs(count), least=least)
+    assert ours.truncated.all() and all(obs.shape == (count, 36) for obs in theirs)
+
+
+@pytest.mark.parametrize("count", SIZES)
+def test_jax_beside_jaxmarl(compare, count):
+    jax = pytest.importorskip("jax")
+    from coin_envs.jax import CoinGame
+
+    game = CoinGame("jaxmarl")
+    actions = jax.numpy.asarray(random_actions(game.rules, count))
+
+    def step(carry, action):
+        state, step = game.step(carry[0], action)
+        return (*game.reset_where(state, step.truncated), step.rewards), None
+
+    start = (*game.reset(0, num_envs=count), jax.numpy.zeros((2, count)))
+    scan = jax.jit(lambda start, actions: jax.lax.scan(step, start, actions)[0])
+    job = Job(lambda: jax.block_until_ready(scan(start, actions))[1], count * len(actions))
+    what, least = f"JAX scan, jaxmarl, {count:,} games", 5 if count >= 4096 else None
+    assert compare(what, job, jaxmarl_jobs(count), least=least)[0].sum() == 8 * count
+
+
+@pytest.mark.parametrize(
+    ("rules", "count", "least"),
+    [
+        *((rules, 4096, 1 / 20) for rules in PRESETS),
+        *((rules, 65_536, 1 / 6) for rules in ("default", "loqa")),
+    ],
+)
+def test_beside_fill(compare, rules, count, least):
+    job = step_job(rules, count)
+    memory = np.zeros(sum(array.nbytes for array in vars(job.run()).values()), np.uint8)
+    fill = {"fill": Job(lambda: memory.fill(1), count)}
+    step, _ = compare(f"step, {rules}, {count:,} games", job, fill, least=least)
+    assert step.truncated.all() and memory.all()
+
+
+def test_a_batch_larger_than_the_caches(compare):
+    large, smaller = step_job("jaxmarl", 655_360), {"65,536 games": step_job("jaxmarl", 65_536)}
+    steps = compare("step, jaxmarl, 655,360 games", large, smaller, least=1 / 2)
+    assert all(step.truncated.all() for step in steps)
+
+
+@pytest.mark.parametrize("beside", ["fill", "JaxMARL"])
+def test_cuda(compare, beside):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    if beside == "JaxMARL" and pytest.importorskip("jax").default_backend() != "gpu":
+        pytest.skip("JAX has no GPU")
+    count = 2**20
+    games = CoinGameBatch(count, rules="jaxmarl", device="cuda")
+    actions = torch.tensor(random_actions(games.rules, count), device="cuda")
+    run = episode(games, actions)
+    out = run()
+    size = sum(tensor.nbytes for tensor in vars(out).values())
+    memory = torch.zeros(size, dtype=torch.uint8, device="cuda")
+
+    def as_graph(work):
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            work()
+        return Job(lambda: (graph.replay(), torch.cuda.synchronize()), count * len(actions))
+
+    if beside == "fill":
+        theirs, least = {"fill": as_graph(lambda: [memory.fill_(1) for _ in actions])}, 1 / 2
+    else:
+        theirs, least = jaxmarl_jobs(count), 10
+    compare(f"CUDA, jaxmarl, {count:,} games", as_graph(run), theirs, least=least)
+    assert out.truncated.all()
