@@ -13,7 +13,7 @@ from coin_envs.analysis.league_result import League
 from coin_envs.analysis.response import best_response
 from coin_envs.analysis.scoring import YARDSTICKS, Results, pair_key, pair_seeds
 from coin_envs.core.presets import make_rules
-from coin_envs.core.rules import Rules
+from coin_envs.core.rules import Rules, is_symmetric
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.scripts import scripts_for
 from coin_envs.policies.translation import check_pair
@@ -66,7 +66,7 @@ def league(
         check_pair(*pair, rules)
 
     # Standings are taken in red's seat, and also in blue's if the rules treat the two differently.
-    seats = (0,) if _is_symmetric(rules) else (0, 1)
+    seats = (0,) if is_symmetric(rules) else (0, 1)
     seated = {(id(member[p]), p): member[p] for member in members for p in seats}
     jobs = {key: partial(_respond, policy, rules, key[1]) for key, policy in seated.items()}
     responses = _run(jobs, executor, "best responses" if progress else None)
@@ -89,11 +89,6 @@ def league(
     sampled = [outcome for outcome in outcomes.values() if not outcome.exact]
     blue_standings = standings[1] if len(seats) == 2 else None
     return League(rules, standings[0], between, options, blue_standings, sampled)
-
-
-def _is_symmetric(rules: Rules) -> bool:
-    """Whether swapping the two colors leaves the payoffs and the ties as they are."""
-    return rules.payoffs[0] == rules.payoffs[1] and rules.tie in ("both", "random")
 
 
 def _respond(policy: Policy, rules: Rules, player: int) -> tuple[float, float] | None:

@@ -152,6 +152,11 @@ def check_player(player: object) -> int:
     return check_int("player", player, 0, 1)
 
 
+def is_symmetric(rules: Rules) -> bool:
+    """Whether swapping the two colors leaves the payoffs and the ties as they are."""
+    return rules.payoffs[0] == rules.payoffs[1] and rules.tie in ("both", "random")
+
+
 def _check_combination(rules: Rules) -> None:
     if rules.coins == 2 and rules.next_owner == "random":
         raise ValueError("next_owner='random' needs coins=1: each of two coins keeps its color")

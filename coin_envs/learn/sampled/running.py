@@ -38,7 +38,8 @@ def run(
 ) -> TrainResult:
     """Train as `train` describes. `steps=None` means the algorithm's own default."""
     steps = check_int("steps", settings.default_steps if steps is None else steps, 1)
-    name = algorithm if isinstance(algorithm, str) else name_of(algorithm)
+    named = getattr(algorithm, "func", algorithm)  # a `functools.partial` has no name of its own
+    name = named if isinstance(named, str) else name_of(named)
     if opponent is not None and isinstance(settings, ShapingSettings):
         raise ValueError(
             f"{name} learns by self-play, and takes no opponent; against a fixed one, use "
@@ -64,6 +65,8 @@ def run(
         history = play_and_learn(
             arena, learners, rules, horizon=settings.horizon, steps=steps, progress=progress
         )
+        if isinstance(learners, SelfPlay):
+            learners.finish()
         seconds = time.perf_counter() - start
     players = [
         policy_of(network, rules, seat, f"{name}_{PLAYERS[seat]}")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from coin_envs.core.rules import Rules
+from coin_envs.core.rules import Rules, is_symmetric
 from coin_envs.learn.sampled.arena import Segment, draw_actions
 from coin_envs.learn.sampled.features import PLACES
 from coin_envs.learn.sampled.settings import GROUPS, ShapingSettings
@@ -22,7 +22,7 @@ _GRADIENT_LIMIT = 0.5
 
 
 class Agent:
-    """A network with its optimizer and its snapshots."""
+    """A network with its optimizer, its snapshots and the running mean of its weights."""
 
     def __init__(
         self, rules: Rules, player: int, settings: ShapingSettings, generator: torch.Generator
@@ -34,6 +34,13 @@ class Agent:
         self.layers: list[Tensor] = list(self.network.layers)
         self.optimizer = torch.optim.Adam(self.layers, settings.lr, fused=True)
         self.snapshots: list[list[Tensor]] = []
+        self.mean, self.averaged = [torch.zeros_like(layer) for layer in self.layers], 0
+
+    def add_to_mean(self) -> None:
+        """Count the present weights into the mean."""
+        self.averaged += 1
+        for mean, layer in zip(self.mean, self.layers, strict=True):
+            mean.lerp_(layer.detach(), 1 / self.averaged)
 
 
 class SelfPlay:
@@ -115,6 +122,8 @@ class SelfPlay:
                 )
                 loss = self.update(play, self.settings)
                 self._descend(agent, loss, progress)
+            if progress >= 1 - self.settings.average_over:
+                agent.add_to_mean()
             value_loss = play.value_loss(play.advantages(self.settings.discount, 0))
             figures[agent] = {
                 "entropy": play.entropy().item(),
@@ -125,6 +134,18 @@ class SelfPlay:
         self._take_snapshots()
         self._start_segment()
         return [figures[agent] for agent in self._seated]
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        """Give each network the mean of its weights over the last part of the run.
+
+        Late in a run, thefts creep in, start feuds, and are trained away again. The last weights
+        may be anywhere in that cycle, and their mean is much steadier.
+        """
+        for agent in self._rows:
+            if agent.averaged:
+                for layer, mean in zip(agent.layers, agent.mean, strict=True):
+                    layer.copy_(mean)
 
     def _descend(self, agent: Agent, loss: Any, progress: float) -> None:
         if not (isinstance(loss, Tensor) and loss.ndim == 0 and loss.requires_grad):
@@ -155,11 +176,6 @@ class SelfPlay:
     def _draw_snapshot(self, agent: Agent) -> list[Tensor]:
         count, device = len(agent.snapshots), self.generator.device
         return agent.snapshots[torch.randint(count, (), generator=self.generator, device=device)]
-
-
-def is_symmetric(rules: Rules) -> bool:
-    """Whether the game is the same from both seats."""
-    return rules.payoffs[0] == rules.payoffs[1] and rules.tie in ("both", "random")
 
 
 def _from_each_seat(pairs: Tensor) -> Tensor:

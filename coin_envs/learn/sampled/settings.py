@@ -60,12 +60,11 @@ class ShapingSettings:
     entropy: float = 0.025
     beta: float = 2.0
     trace_decay: float = 1.0
+    average_over: float = 0.5
 
     def __post_init__(self) -> None:
-        counts, shares = (
-            ("horizon", "snapshot_every"),
-            ("lr", "discount", "gae_lambda", "trace_decay"),
-        )
+        counts = ("horizon", "snapshot_every")
+        shares = ("lr", "discount", "gae_lambda", "trace_decay", "average_over")
         vars(self).update(
             {name: check_int(name, getattr(self, name), 1) for name in counts},
             **{name: check_number(name, getattr(self, name), 1) for name in shares},

@@ -6,10 +6,12 @@ import pickle
 import numpy as np
 import pytest
 
-from coin_envs import CoinGameBatch, make_rules
+from coin_envs import PRESETS, CoinGameBatch, make_rules
 from coin_envs.analysis import evaluate, league
+from coin_envs.core.rules import is_symmetric
 from coin_envs.learn import Trajectory, train
 from coin_envs.policies import save_policy
+from coin_envs.solver.symmetry import seats_are_alike
 
 torch = pytest.importorskip("torch")
 
@@ -51,7 +53,7 @@ def test_the_weight_on_each_log_probability_follows_the_equations(update):
 
 @pytest.mark.slow
 def test_shaping_soon_beats_selfish_learning_with_itself_and_resists_a_defector():
-    result = train("loqa", algorithm="adalign", steps=800_000, progress=False)
+    result = train("loqa", algorithm="adalign", steps=1_200_000, progress=False)
     alone, attacked = (
         evaluate(result.red, other, rules="loqa", episodes=500).reward_per_step[0]
         for other in (result.blue, "defect")
@@ -129,6 +131,27 @@ def test_one_agent_plays_both_seats_only_where_they_are_alike(rules, alike):
     assert np.array_equal(first, second) == alike
 
 
+def test_the_seats_are_alike_where_the_solver_finds_them_so():
+    for rules in (*PRESETS.values(), make_rules(tie="random"), make_rules(tie="blue")):
+        if rules.coins == 1:  # which keeps the solver quick
+            assert is_symmetric(rules) == seats_are_alike(rules), rules
+
+
+def test_the_result_has_the_mean_weights_of_the_last_part_of_the_run(monkeypatch):
+    weights, descend = [], self_play.SelfPlay._descend
+
+    def watched(self, agent, *arguments):
+        descend(self, agent, *arguments)
+        weights.append(agent.layers[0].detach().clone())
+
+    monkeypatch.setattr(self_play.SelfPlay, "_descend", watched)
+    for share, last in ((0.5, 2), (0, 1)):
+        result = brief(steps=4 * 160, average_over=share)  # four updates
+        expected = torch.stack(weights[-last:]).mean(0)
+        torch.testing.assert_close(result.blue.source.layers[0].detach(), expected)
+    assert not torch.allclose(weights[-1], weights[-2])
+
+
 def test_the_policy_plays_as_the_network_did_in_training():
     seen = []
 
@@ -153,9 +176,9 @@ def test_the_largest_board_trains_and_plays():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rules", ["pola", "pax"])
-def test_a_result_exports_to_onnx_and_joins_a_league(rules, tmp_path):
+def test_a_result_exports_to_onnx_and_joins_a_league(tmp_path):
     pytest.importorskip("onnxscript")
+    rules = "pax"  # the egocentric view's features use every operation that the others do
     result = brief(rules, lr=0.05, steps=1600)
     save_policy(result.blue, tmp_path / "blue.onnx")
     players = {"torch": result.blue, "onnx": tmp_path / "blue.onnx", "defect": "defect"}
