@@ -18,7 +18,8 @@ def scores(tables: Sequence[Table], rules: Rules) -> dict[str, float]:
     """Return a row of the history, for one table that plays both seats, or red's and blue's."""
     picks = expected_picks(tables[0], tables[-1], rules).mean(axis=0)
     speed, share = pick_statistics(picks[0::2], picks[1::2], 1)
-    rewards, row = reward_weights(rules) @ picks, {}
+    rewards = reward_weights(rules) @ picks
+    row: dict[str, float] = {}
     against = [_against_others(table, rules, player) for player, table in enumerate(tables)]
     for player, name in enumerate(PLAYERS):
         figures = {

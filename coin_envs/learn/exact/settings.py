@@ -14,7 +14,7 @@ class NaiveSettings:
     memory: Any = "debt"
     updates: int = 100
     lr: float = 1.0
-    entropy: float = 0.01
+    entropy: float = 0.002
     discount: float = 0.96
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class AdAlignSettings(NaiveSettings):
 class LolaSettings(NaiveSettings):
     """The settings of `exact_lola`."""
 
-    opponent_lr: float = 100.0
+    opponent_lr: float = 30.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,97 @@
+"""The exact learners, through `train`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from coin_envs import make_rules
+from coin_envs.analysis import best_response, evaluate
+from coin_envs.learn import train
+from coin_envs.policies import save_policy
+
+
+def learn(algorithm, rules="loqa", **options):
+    return train(rules, algorithm=f"exact_{algorithm}", progress=False, **options)
+
+
+def figures(policy, rules, player=0):
+    """With `defect`, what `cooperate` gets, and what a best responder gets."""
+
+    def against(other):
+        return evaluate(*[policy, other][:: -1 if player else 1], rules=rules).reward_per_step
+
+    best = best_response(policy, rules=rules, player=1 - player)
+    return against("defect")[player], against("cooperate")[1 - player], best.reward_per_step
+
+
+def test_adalign_learns_to_reciprocate(tmp_path):
+    result = learn("adalign")
+    save_policy(result.red, tmp_path / "red.npz")
+    saved = tmp_path / "red.npz"
+    vs_defect, cooperate_gets, best = figures(saved, "loqa")
+    assert evaluate(saved, saved, rules="loqa").reward_per_step.min() >= 0.34
+    assert vs_defect >= -0.02 and cooperate_gets >= 0.34 and best <= 0.36
+    assert len(result.plot().axes) == 4
+
+
+def test_naive_learners_end_in_mutual_defection():
+    last = learn("naive", "default", updates=40).history[-1]
+    assert abs(last["red_reward_per_step"]) < 0.01 and last["red_pick_speed"] > 0.6
+
+
+def test_lola_is_naive_without_the_look_ahead_and_cooperates_more_with_it():
+    rules, options = make_rules(max_steps=10), {"updates": 12, "discount": 1}
+    naive = learn("naive", rules, **options).history[-1]
+    blind = learn("lola", rules, opponent_lr=0, **options).history[-1]
+    assert blind == pytest.approx(naive, abs=1e-3)
+    shaping = learn("lola", rules, **options).history[-1]
+    assert shaping["red_reward_per_step"] > naive["red_reward_per_step"] + 0.05
+
+
+@pytest.mark.parametrize("rules", ["asymmetric", "pax", "lola", "mate", "mixed_motive"])
+def test_the_history_holds_the_exact_figures_of_each_seat(rules):
+    rules = make_rules(rules, max_steps=4, grid_size=2, noise=0.1)
+    result = learn("adalign", rules, updates=3, memory="last")
+    last, outcome = result.history[-1], evaluate(result.red, result.blue, rules=rules)
+    assert [row["updates"] for row in result.history] == [0, 1, 2, 3]
+    for player, name in enumerate(("red", "blue")):
+        expected = [outcome.reward_per_step[player], *figures(getattr(result, name), rules, player)]
+        keys = ("reward_per_step", "vs_defect", "cooperate_gets", "best_response_gets")
+        assert [last[f"{name}_{key}"] for key in keys] == pytest.approx(expected)
+
+
+def test_scaling_the_payoffs_changes_nothing_that_is_learned():
+    scaled = make_rules(payoffs=100 * np.array(make_rules().payoffs))
+    speeds = [
+        learn("adalign", r, updates=3).history[-1]["red_pick_speed"] for r in (scaled, "default")
+    ]
+    assert speeds[0] == pytest.approx(speeds[1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"steps": 100}, "setting updates"),
+        ({"opponent": "grim"}, "best_response"),
+        ({"device": "cuda"}, "CPU"),
+        ({"beta": 1}, "beta is a setting of"),
+        ({"rules": make_rules(grid_size=6)}, "too large"),
+        ({"rules": make_rules(max_steps=10**5)}, "50,000,000"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        learn("naive", **options)
+
+
+def test_only_lola_needs_torch():
+    code = """
+import sys; sys.modules["torch"] = None
+from coin_envs.learn import train
+for name in ("naive", "adalign", "lola"):
+    print(train(algorithm=f"exact_{name}", updates=1).algorithm)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == ["exact_naive", "exact_adalign"]
+    assert "coin-envs[torch]" in done.stderr
