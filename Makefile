@@ -2,6 +2,7 @@ PYTHON ?= python3
 BASE := .venv-demo
 DEV := .venv
 UV := .venv-uv/bin/uv
+TIMINGS := build/bench/timings.jsonl
 # A prefix for commands that start Ray, such as one that confines them to the loopback network.
 SANDBOX ?=
 # Two workers, each with whole files, in the order that tests/conftest.py gives them.
@@ -9,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile
 # uv compiles no bytecode, so Python must be free to keep it for the modules that are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-all lint api bench bench-once check-wheel check-lowest
+.PHONY: demo quick test test-all lint api bench bench-once paper check-wheel check-lowest
 
 demo: $(BASE)/installed
 	$(BASE)/bin/coin-envs play tit_for_tat defect
@@ -27,7 +28,7 @@ test: $(DEV)/installed
 
 # `test` and `bench-once` in one run, which imports the large libraries only once.
 test-all: $(DEV)/installed
-	$(PYTEST) tests benchmarks --benchmark-disable --durations 20
+	$(PYTEST) tests benchmarks --durations 20
 
 lint: $(DEV)/installed
 	$(DEV)/bin/ruff check .
@@ -39,12 +40,16 @@ api: $(DEV)/installed
 	$(DEV)/bin/python docs/make_api.py
 
 bench: $(DEV)/installed
-	mkdir -p build/bench
-	$(SANDBOX) $(DEV)/bin/pytest -q benchmarks --benchmark-quiet --benchmark-json=build/bench/timings.json
-	$(DEV)/bin/python -m benchmarks.report build/bench/timings.json
+	mkdir -p $(dir $(TIMINGS))
+	rm -f $(TIMINGS)
+	COIN_ENVS_TIMINGS=$(TIMINGS) $(SANDBOX) $(DEV)/bin/pytest -q benchmarks
+	$(DEV)/bin/python -m benchmarks.report $(TIMINGS)
 
 bench-once: $(DEV)/installed
-	$(PYTEST) benchmarks --benchmark-disable
+	$(PYTEST) benchmarks
+
+paper: $(DEV)/installed
+	$(DEV)/bin/python -m benchmarks.paper
 
 check-wheel: $(UV)
 	PYTHON=$(PYTHON) .ci/check-wheel newest

@@ -1,82 +1,145 @@
-"""Train the baseline learner on three tasks, and score each run with the exact solver.
+"""Train the learners with their defaults, score every seed, and check the targets.
 
-    python -m benchmarks.learning [--seeds 0 1 2] [--rllib]
+    python -m benchmarks.learning [ppo] [exact] [rules] [sampled] [--seeds 0 1 2 3 4]
 
-`--rllib` starts a local Ray, and times RLlib's PPO as well.
-The exit status is 1 if a run misses its score. Times are printed, not judged.
+With no part named, all four run. The exit status is 1 if a target is missed. Runs take turns on one
+thread, and their times are compared with that of the default PPO run.
 """
 
 import argparse
 import sys
 import time
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
 
 from coin_envs import make_rules
-from coin_envs.analysis import best_response, evaluate
-from coin_envs.learn import train
+from coin_envs.analysis import best_response, evaluate, league
+from coin_envs.learn import TrainResult, train
+
+Verdicts = Iterator[tuple[str, bool]]  # each target in words, and whether it was met
+TOLERANCE = 0.002  # of a sampled pair's reward per step
 
 
-def dilemma(outcome):
-    speed, share, reward = outcome.pick_speed, outcome.pick_own_color, outcome.reward_per_step
-    reached = (speed > 0.55) & (abs(share - 0.5) <= 0.05) & (abs(reward) <= 0.05)
-    return reached.all(), f"speed {pair(speed)}, own {pair(share)}, reward {pair(reward)}"
+def timed(rules: Any = "default", **options: Any) -> tuple[TrainResult, float]:
+    start = time.perf_counter()
+    return train(rules, progress=False, **options), time.perf_counter() - start
 
 
-def cooperation(outcome):
-    return (outcome.reward_per_step >= 0.30).all(), f"reward {pair(outcome.reward_per_step)}"
+@cache
+def ppo_seconds() -> float:
+    """The time of the default PPO run, which is the unit of the time targets."""
+    timed(steps=1)  # so that no run pays for imports and compilation
+    return float(np.median([timed(seed=seed)[1] for seed in range(3)]))
 
 
-def exploitation(outcome):
-    share = outcome.reward_per_step[0] / best_response("cooperate").reward_per_step
-    return share >= 0.95, f"{share:.1%} of the best response"
+def ppo(seeds: Sequence[int]) -> Verdicts:
+    """Two selfish learners, two who share their reward, and one against `cooperate`."""
+    best = best_response("cooperate").reward_per_step
+    tasks = {
+        "selfish": {},
+        "shared reward": {"rules": make_rules(shared_reward=True)},
+        "against cooperate": {"opponent": "cooperate"},
+    }
+    timed(opponent="cooperate", steps=1)
+    for name, options in tasks.items():
+        runs, seconds = zip(*(timed(seed=seed, **options) for seed in seeds), strict=True)
+        outcomes = [evaluate(run.red, run.blue, method="exact") for run in runs]
+        speed, share, reward = (
+            np.array([getattr(outcome, figure) for outcome in outcomes])
+            for figure in ("pick_speed", "pick_own_color", "reward_per_step")
+        )
+        print(f"\nPPO, {name}, scored under default: {span(seconds, 1)} s")
+        print(
+            f"pick speed {span(speed)}, own color {span(share)}, red's reward {span(reward[:, 0])}"
+        )
+        if name == "selfish":
+            yield "pick speed above 0.55", speed.min() > 0.55
+            yield "own-color share within 0.05 of a half", abs(share - 0.5).max() <= 0.05
+            yield "reward within 0.05 of 0", abs(reward).max() <= 0.05
+        elif name == "shared reward":
+            yield "0.30 a step each", reward.min() >= 0.30
+        else:
+            reached = reward[:, 0] / best
+            yield f"95% of the best response ({span(reached)})", reached.min() >= 0.95
 
 
-RUNS = {
-    "selfish": ({}, dilemma),
-    "shared reward": ({"rules": make_rules(shared_reward=True)}, cooperation),
-    "against cooperate": ({"opponent": "cooperate"}, exploitation),
-}
+def exact(seeds: Sequence[int]) -> Verdicts:
+    """The three exact learners under `loqa`."""
+    (itself, vs_defect, cooperate_gets, exploiter), seconds, _ = report("exact_adalign", seeds)
+    yield "each seed earns 0.34 with itself", itself.min() >= 0.34
+    yield "each earns -0.02 against defect", vs_defect.min() >= -0.02
+    yield "each leaves cooperate 0.34", cooperate_gets.min() >= 0.34
+    yield "a best responder gets at most 0.36", exploiter.max() <= 0.36
+    yield f"under half of PPO's {ppo_seconds():.1f} s", max(seconds) < ppo_seconds() / 2
+    for algorithm in ("exact_lola", "exact_naive"):
+        report(algorithm, seeds)
 
 
-def pair(values):
-    return "/".join(f"{value:z.3f}" for value in values)
+def other_rules(seeds: Sequence[int]) -> Verdicts:
+    """`exact_adalign` under other rules. These figures have no targets."""
+    changed = [make_rules("loqa", grid_size=4), make_rules("loqa", noise=0.1)]
+    for rules in ("default", "pax", *changed, "mate", "asymmetric"):
+        report("exact_adalign", seeds, rules)
+    yield from ()
 
 
-def beside_rllib():
-    from benchmarks.rllib_setup import STEPS, steps_per_second
-
-    # RLlib is timed with more epochs than the learner's default, so match its work for each step.
-    alike = {"num_envs": STEPS // make_rules().max_steps, "epochs": 4, "minibatch": 1024}
-    result = train(steps=20 * STEPS, progress=False, **alike)
-    rates = {"coin_envs.learn": result.history[-1]["steps"] / result.seconds}
-    rates |= {f"RLlib, {path}": rate for path, rate in steps_per_second().items()}
-    print(f"\nTwo learners, {STEPS:,} steps an update, 4 epochs, minibatches of 1,024")
-    for name, rate in rates.items():
-        print(f"{name:18} {rate:8,.0f} steps/s")
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--rllib", action="store_true", help="time RLlib's PPO too")
-    arguments = parser.parse_args()
-    train(
-        opponent="cooperate", steps=1, progress=False
-    )  # so that no run pays for imports and compilation
-    missed = 0
-    print(f"{'run':18} seed  seconds  steps/s  target  score under the default rules")
-    for name, (options, judge) in RUNS.items():
-        for seed in arguments.seeds:
-            start = time.perf_counter()
-            result = train(seed=seed, progress=False, **options)
-            seconds = time.perf_counter() - start
-            reached, score = judge(evaluate(result.red, result.blue, method="exact"))
-            missed += not reached
-            rate, verdict = result.history[-1]["steps"] / seconds, "met" if reached else "MISSED"
-            print(
-                f"{name:18} {seed:4} {seconds:8.1f} {rate:8,.0f}  {verdict:6}  {score}", flush=True
+def sampled(seeds: Sequence[int]) -> Verdicts:
+    """Advantage Alignment and LOQA from samples under `loqa`, also scored at 16 steps."""
+    for algorithm in ("adalign", "loqa"):
+        (itself, vs_defect, cooperate_gets, _), seconds, runs = report(algorithm, seeds)
+        print(f"\nThe same agents, after {runs[0].history[-1]['steps']:,} steps, in 16-step games")
+        show(runs, make_rules("loqa", max_steps=16))
+        if algorithm == "adalign":
+            yield "0.32 with itself on average", itself.mean() >= 0.32
+            yield "no seed under 0.30", itself.min() >= 0.30
+            yield "-0.03 against defect on average", vs_defect.mean() >= -0.03
+            yield "0.33 left to cooperate on average", cooperate_gets.mean() >= 0.33
+            yield (
+                f"at most ten times PPO's {ppo_seconds():.1f} s",
+                max(seconds) <= 10 * ppo_seconds(),
             )
-    if arguments.rllib:
-        beside_rllib()
+
+
+def report(algorithm: str, seeds: Sequence[int], rules: Any = "loqa") -> tuple[Any, ...]:
+    """Train each seed and print its figures. Return them, (4, seeds), the seconds and the runs."""
+    timed(rules, algorithm=algorithm, **{"updates" if "exact" in algorithm else "steps": 1})
+    runs, seconds = zip(*(timed(rules, algorithm=algorithm, seed=s) for s in seeds), strict=True)
+    print(f"\n{runs[0]!r}: {span(seconds, 1)} s")
+    return show(runs, rules), seconds, runs
+
+
+def show(runs: Sequence[TrainResult], rules: Any) -> np.ndarray:
+    """Print each seed's four figures and the league of them all, and return red's: (4, seeds)."""
+    table = league({"all seeds": runs}, rules=rules, tolerance=TOLERANCE, progress=False)
+    names = ("self_play", "vs_defect", "cooperate_gets", "exploiter_gets")
+    members = table.standings["all seeds"].members
+    figures = np.array([[getattr(member, name) for member in members] for name in names])
+    for name, values in zip(names, figures, strict=True):
+        bound = ">=" if name == "exploiter_gets" and members[0].lower_bound else ""
+        print(f"{name:16}{bound:2}", *(f"{value:z7.3f}" for value in values))
+    print(table, flush=True)
+    return figures
+
+
+def span(values: Any, digits: int = 3) -> str:
+    return f"{np.min(values):z.{digits}f} to {np.max(values):z.{digits}f}"
+
+
+PARTS = {"ppo": ppo, "exact": exact, "rules": other_rules, "sampled": sampled}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("parts", nargs="*", choices=[[], *PARTS], default=[], metavar="PART")
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    arguments, missed = parser.parse_args(), 0
+    for part in arguments.parts or PARTS:
+        for target, met in PARTS[part](arguments.seeds):
+            print(f"  {'met' if met else 'MISSED'}: {target}", flush=True)
+            missed += not met
     return int(missed > 0)
 
 
