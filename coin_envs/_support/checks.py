@@ -11,10 +11,14 @@ _NEAR = 0.75  # the least similarity of a name that is suggested: one wrong lett
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> ValueError:
-    """Return the error for a name that is not among `known`. It suggests one that is near."""
-    names = list(known)
-    near = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=_NEAR)
-    hint = f"did you mean {near[0]!r}?" if near else f"expected one of {', '.join(names)}"
+    """Return the error for a name that is not among `known`. It suggests one that is near.
+
+    Near means nearly the same letters, or that `name` is the first word of just one known name.
+    """
+    names, typed = list(known), str(name).lower()
+    near = difflib.get_close_matches(typed, names, n=1, cutoff=_NEAR)
+    near = near or [each for each in names if each.startswith(f"{typed}_")]
+    hint = f"did you mean {near[0]!r}?" if len(near) == 1 else f"expected one of {', '.join(names)}"
     return ValueError(f"unknown {kind} {name!r}; {hint}")
 
 

@@ -75,7 +75,12 @@ def train(
         for path in files.values():
             outputs.check_new_file(path, force)
     options.note_other_rules([opponent], rules)
-    task = {"algorithm": algorithm, "opponent": opponent, "steps": steps, "device": device}
+    task: dict[str, Any] = {
+        "algorithm": algorithm,
+        "opponent": opponent,
+        "steps": steps,
+        "device": device,
+    }
     reports = []
     for number, files in plans.items():
         result = learn.train(rules, seed=number, **task, **given)

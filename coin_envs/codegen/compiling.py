@@ -33,7 +33,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     # numba watches only the function's own file, but a kernel inlines code from others. The name
     # selects the cache entry, so with the checksum in it an edit to any of them selects a new one.
     function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent)}"
-    compiled = numba.njit(function, nogil=True, **options)
+    compiled: Any = numba.njit(function, nogil=True, **options)
     with suppress(RuntimeError):  # neither the package nor the home folder can be written
         compiled._cache = GuardedCache(function)
     return compiled

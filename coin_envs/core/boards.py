@@ -22,7 +22,7 @@ def board_count(rules: Rules) -> int:
 
 
 def coin_index(xp: Any, params: Params, board: Board) -> Word:
-    """A number for where the coins lie."""
+    """Number the places of the coins: one coin's cell and color, or the cells of two."""
     return branch(
         params.two_coins,
         lambda: board.blue_coin * params.cells + board.red_coin,

@@ -73,12 +73,13 @@ def next_step(
         red_word, blue_word = draw(game, streams.NOISE)
         return slip(xp, params, red, red_word), slip(xp, params, blue, blue_word)
 
-    moves = branch(params.noisy, with_noise, lambda: (red, blue))
+    red_move, blue_move = branch(params.noisy, with_noise, lambda: (red, blue))
     chance = _chance(*draw(game, streams.SETTLE))
     # Where bit 0 of the second word chooses the owner, the placement must not depend on it either.
     blue_coin = branch(params.random_owner, lambda: chance.blue_coin | 1, lambda: chance.blue_coin)
     before = unpack_board(game.players, game.coins)
-    board, picks = transition(xp, params, before, *moves, chance._replace(blue_coin=blue_coin))
+    chance = chance._replace(blue_coin=blue_coin)
+    board, picks = transition(xp, params, before, red_move, blue_move, chance)
     board = Board._make(xp.where(moved, *pair) for pair in zip(board, before, strict=True))
     game = PackedGame._make([*pack_board(board), game.t + moved, *game[EPISODE:]])
     return game, Picks._make(pick & moved for pick in picks), moved

@@ -1,4 +1,4 @@
-"""Who took what: the tally that a game may carry, and the statistics that papers report."""
+"""Who took which coin: the counts that a game may keep, and the statistics of the papers."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from coin_envs.core.params import Word, params_of
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Picks, rewards
 
-# Rows that follow a game's own words: the episode's count of each of `Picks`, and its last step.
+# A tracked batch has five more rows of state: the count of each of `Picks`, and the last step.
 COUNTS = len(PackedGame._fields)
 LAST_STEP = COUNTS + len(Picks._fields)
 TALLIED_ROWS = LAST_STEP + 1
@@ -17,13 +17,13 @@ PICK_CODES = 16
 
 
 def pick_code(xp: Any, picks: Picks) -> Word:
-    """The picks as four bits, the first of `Picks` lowest."""
+    """Pack the picks into four bits, with the first of `Picks` lowest."""
     bits = [xp.where(pick, 1 << i, 0) for i, pick in enumerate(picks)]
     return bits[0] | bits[1] | bits[2] | bits[3]
 
 
 def pack_step(xp: Any, picks: Picks, red_action: Word, blue_action: Word) -> Word:
-    """A step in ten bits: the pick code, then three for each action."""
+    """Pack a step into ten bits: four for the pick code, and then three for each action."""
     return pick_code(xp, picks) | (red_action << 4) | (blue_action << 7)
 
 

@@ -1,4 +1,4 @@
-"""The published versions of the game, and `make_rules`, which varies them."""
+"""Presets for versions of the game from the literature, and `make_rules`, which varies them."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -51,17 +51,26 @@ PRESETS: Mapping[str, Rules] = MappingProxyType(
         ),
     }
 )
+"""The `Rules` of each preset, by name. The manual's page on the rules gives their sources."""
 
 _BOTH = "both_players_can_pick_the_same_coin"
 SETTINGS = (*FIELDS, "asymmetric", _BOTH)
 
 
 def make_rules(rules: str | Rules = "default", **fields: Any) -> Rules:
-    """The rules of a preset, or a given `Rules`, with some fields changed.
+    """Return the rules of a preset, or a given `Rules`, with some fields changed.
 
     Two shorthands are accepted beside the fields. `asymmetric=True` sets red's payoffs to
     (4, 4, -2), and `False` to blue's. `both_players_can_pick_the_same_coin=True` sets
     `tie="both"`, and `False` sets `tie="random"` unless `tie` already names one taker.
+
+    Args:
+        rules: A preset's name or a `Rules`.
+        **fields: New values for fields of `Rules`, or the two shorthands.
+
+    Raises:
+        ValueError: A name is unknown, a value is out of range, or two fields do not go together.
+        TypeError: A value has the wrong type.
     """
     if isinstance(rules, str):
         rules = PRESETS[check_name("preset", rules, PRESETS)]

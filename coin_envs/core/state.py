@@ -21,7 +21,7 @@ _FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class GameState:
-    """The boards, clocks and streams of chance of N games. It shares no memory with a batch.
+    """The boards, clocks and random streams of N games. It shares no memory with a batch.
 
     `state[indices]` selects or repeats games, and `dataclasses.replace` sets up other boards.
     The fields are NumPy arrays, or JAX arrays under JAX.
@@ -42,7 +42,11 @@ class GameState:
         return len(self.t)
 
     def __getitem__(self, games: Any) -> "GameState":
-        """The games that an index, a slice, a list of indices or a mask selects."""
+        """Return the state of some of the games.
+
+        Args:
+            games: An index, a slice, a list of indices that may repeat, or a bool mask (N,).
+        """
         index = np.atleast_1d(np.arange(len(self))[games])
         if index.ndim != 1:
             raise ValueError(f"games are selected along one axis, got shape {index.shape}")
@@ -50,7 +54,11 @@ class GameState:
         return GameState(*arrays, self._streams[:, index], self._grid_size)
 
     def save(self, path: FilePath) -> None:
-        """Write the state to `path`, as a versioned `.npz`."""
+        """Write the state as a versioned `.npz`, whole or not at all.
+
+        Args:
+            path: The file. If it exists, it is replaced.
+        """
         self._check_arrays(len(self))
         arrays = {"positions": self.positions, "coins": self.coins, "t": self.t}
         header = {"grid_size": self._grid_size}
@@ -58,7 +66,14 @@ class GameState:
 
     @classmethod
     def load(cls, path: FilePath) -> "GameState":
-        """Read a state that `save` wrote."""
+        """Read a state that `save` wrote, and return it.
+
+        Args:
+            path: The file.
+
+        Raises:
+            ValueError: The file is damaged, is not a state, or has a newer format.
+        """
         names = ("positions", "coins", "t", "streams", "grid_size")
         state = cls(*load_archive(path, "state", _FORMAT, names).values())
         try:
@@ -92,7 +107,7 @@ class GameState:
 
 
 def state_of(rules: Rules, words: np.ndarray) -> GameState:
-    """The state of games whose words are uint32 (6, N)."""
+    """Return the state of games that are given as the rows of `PackedGame`: uint32 (6, N)."""
     side, board = rules.grid_size, unpack_board(words[0], words[1])
     positions = to_coordinates(np, side, board.red, board.blue, np.int16)
     coins = to_coordinates(np, side, board.red_coin, board.blue_coin, np.int16)

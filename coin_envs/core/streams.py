@@ -1,4 +1,4 @@
-"""Counter-based chance: every draw is a function of seed, game, episode, step and purpose."""
+"""Random numbers: each is a function of the seed, game, episode, step and purpose."""
 
 import secrets
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from coin_envs._support.checks import check_int
 from coin_envs.core.params import Word
 
-# What a block of two words is for. The numbers are part of every stored trajectory.
+# The purposes for which a game draws two random words. The numbers are part of every stored trajectory.
 START_PLAYERS, START_COINS, SETTLE, ACTIONS, NOISE = range(5)
 MAX_STREAMS = 2**32
 
@@ -57,7 +57,7 @@ def seed_words(seed: Any, count: int, first: int = 0) -> np.ndarray:
     """The arguments of `stream_key` for `count` games: uint32 (3, count).
 
     An integer gives streams `first`, `first + 1`, ... of that seed; a list gives stream 0 of each
-    of its seeds; `None` takes entropy.
+    of its seeds; `None` draws a random seed.
     """
     words = np.zeros((3, count), np.uint32)
     if is_many(seed):
@@ -70,10 +70,10 @@ def seed_words(seed: Any, count: int, first: int = 0) -> np.ndarray:
 
 
 def action_cuts(probs: np.ndarray) -> np.ndarray:
-    """Probabilities (..., A) as the A - 1 thresholds that `cut_action` compares a word with.
+    """Turn probabilities (..., A) into the A - 1 thresholds that `cut_action` takes.
 
-    They have 31 bits, so that certainty can be written, and an action of probability 0 is never
-    drawn.
+    Threshold k is floor(2**31 (p_0 + ... + p_k)). With 31 bits in place of 32, a probability of 1
+    still fits in a word, so an action of probability 0 is never drawn.
     """
     total = np.cumsum(probs, axis=-1, dtype=np.float64)
     return (total[..., :-1] / total[..., -1:] * 2**31).astype(np.uint32)

@@ -31,7 +31,7 @@ class Table:
     horizon: int | None = None
 
     def over(self, boards: int) -> "Table":
-        """A table that is not `relative`, with a row for each board even if it had only one."""
+        """Return the table with one row for each board, repeating its row if it has only one."""
         held = self.probs.shape[2]
         return self if held == boards else replace(self, probs=self.probs.repeat(boards, axis=2))
 

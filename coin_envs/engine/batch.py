@@ -20,6 +20,10 @@ class CoinGameBatch:
         device: "cpu" for NumPy arrays; "cuda" or "cuda:1" for torch tensors on that GPU.
         threads: CPU threads. `None` uses the process's cores where the batch is large enough.
         **fields: Changes to the rules, as for `make_rules`.
+
+    Raises:
+        ValueError: The rules or the device are unknown, there is no fit GPU, or one step would
+            need more than 32 GiB.
     """
 
     def __init__(
@@ -68,9 +72,13 @@ class CoinGameBatch:
         Args:
             seed: An integer from 0 to 2**64 - 1 starts streams (seed, 0) to (seed, N - 1). A list
                 of N makes game i what game 0 would be under `seed[i]`. `None` goes on to each
-                stream's next episode, or takes entropy the first time.
+                stream's next episode, or draws a random seed the first time.
             mask: bool (N,), the games to restart, and to reseed. All by default.
             out: An array to fill and return, in place of a new one.
+
+        Raises:
+            RuntimeError: A `mask` is given before all games have been reset once.
+            ValueError: The seed, the mask or `out` does not fit the batch.
         """
         return self._games.restart(seed, mask, out)
 
@@ -82,6 +90,14 @@ class CoinGameBatch:
             mask: bool (N,), the games to step. The others stand still, with zero reward and
                 their actions ignored.
             out: An earlier `Step` to fill and return, in place of a new one.
+
+        Returns:
+            Both players' observations, rewards and picks, and which games have ended.
+
+        Raises:
+            RuntimeError: A game has ended, or was never reset.
+            ValueError: An action is out of range, or an array has the wrong shape.
+            TypeError: The actions are not integers, or the mask is not bool.
         """
         games = self._games
         if not games.started or (out is not None and not isinstance(out, Step)):
@@ -90,19 +106,40 @@ class CoinGameBatch:
         return games.checked_step(actions, mask, out)
 
     def observe(self, *, out: Any = None) -> Any:
-        """The current observations: (2, N, *rules.obs_shape)."""
+        """Return the current observations: (2, N, *rules.obs_shape).
+
+        Args:
+            out: An array to fill and return, in place of a new one.
+
+        Raises:
+            RuntimeError: The games were never reset.
+        """
         self._games.check_started()
         obs = self._games.as_obs(out)
         self._games.observe(obs)
         return obs
 
     def get_state(self) -> GameState:
-        """A copy of every game, chance included."""
+        """Return a copy of every game, with the state of its random stream.
+
+        Raises:
+            RuntimeError: The games were never reset.
+        """
         self._games.check_started()
         return state_of(self._rules, self._games.read())
 
     def set_state(self, state: GameState, *, seed: Any = None) -> None:
-        """Put the games in `state`, to replay it exactly or, given a `seed`, with new chance."""
+        """Put the games in a saved state.
+
+        Args:
+            state: The state of N games.
+            seed: By default the games go on exactly as the saved ones would. A seed, as for
+                `reset`, keeps the boards and reseeds the random streams.
+
+        Raises:
+            ValueError: The state has another number of games, or a board that these rules cannot
+                show. No game is changed then.
+        """
         games = self._games
         words = words_of(self._rules, state, self._count)
         seeds = None if seed is None else seed_words(seed, self._count)

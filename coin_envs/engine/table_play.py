@@ -14,6 +14,7 @@ from coin_envs.engine import threads
 from coin_envs.engine.cpu.table_kernels import BLOCK, play_steps
 
 _STEPS_PER_CALL = 2**18  # summed over the games of a block: about a millisecond of work
+_LARGEST_BLOCK = 2**14  # in episodes; it bounds the memory of the blocks that are played ahead
 
 
 def play_tables(
@@ -45,7 +46,7 @@ def play_tables(
         over the steps and episodes, float64 (4,).
     """
     packed, tables, closed = packed_params(rules), (*red.arrays, *blue.arrays), threading.Event()
-    size = WIDTH * max(1, _STEPS_PER_CALL // rules.max_steps // WIDTH)
+    size = min(_LARGEST_BLOCK, WIDTH * max(1, _STEPS_PER_CALL // rules.max_steps // WIDTH))
     # An episode takes several calls only if it is so long that a block has just WIDTH games.
     steps = _STEPS_PER_CALL // WIDTH
 
@@ -70,6 +71,6 @@ def play_tables(
 
     blocks = (episodes[first : first + size] for first in range(0, len(episodes), size))
     try:
-        yield from threads.in_order(threads.pool(), play, blocks, 4 * threads.usable_cores())
+        yield from threads.in_order(threads.pool(), play, blocks, 2 * threads.usable_cores())
     finally:
         closed.set()

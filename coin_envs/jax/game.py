@@ -36,23 +36,45 @@ class CoinGame:
     """Games for `jit`, `scan` and `vmap`. States are `GameState`s and results are `Step`s.
 
     Shapes are those of `CoinGameBatch`. Without `num_envs` there is no N axis.
+
+    Args:
+        rules: A preset's name or a `Rules`.
+        **fields: Changes to the rules, as for `make_rules`.
     """
 
     def __init__(self, rules: str | Rules = "default", **fields: Any) -> None:
         self.rules = make_rules(rules, **fields)
 
     def reset(self, key: Any, *, num_envs: int | None = None) -> tuple[GameState, Any]:
-        """New games, and their observations (2, N, *obs_shape).
+        """Start new games.
 
-        `key` is a concrete integer seed, or a JAX key, whose words are a seed's high and low half.
+        Args:
+            key: A concrete integer seed, or a JAX key, whose two words are a seed's two halves.
+            num_envs: The number of games, N. By default there is one game, and no N axis.
+
+        Returns:
+            The state, and the observations (2, N, *obs_shape).
+
+        Raises:
+            TypeError: `key` is a traced integer, which JAX would cut to 32 bits.
         """
         shape = () if num_envs is None else (check_size(self.rules, num_envs),)
         return _reset(self.rules, shape, key_words(key))
 
     def step(self, state: GameState, actions: Any) -> tuple[GameState, Step]:
-        """Play integer `actions`, (2, N) or a pair of (N,). Nothing resets by itself.
+        """Play one step. Nothing resets by itself.
 
         A game that has ended, or has an action out of range, stands still, with NaN rewards.
+
+        Args:
+            state: The games.
+            actions: Integers (2, N), or a pair of (N,).
+
+        Returns:
+            The new state, and the step's results.
+
+        Raises:
+            ValueError: The actions have another shape, or the state another board size.
         """
         self._check(state)
         if not isinstance(actions, list | tuple):
@@ -62,7 +84,15 @@ class CoinGame:
         return _step(self.rules, state, *(self._moves(each, state.t.shape) for each in actions))
 
     def reset_where(self, state: GameState, mask: Any) -> tuple[GameState, Any]:
-        """Start the next episode where `mask`, bool (N,), is set, and observe all games."""
+        """Start the next episode of some games.
+
+        Args:
+            state: The games.
+            mask: bool (N,), the games to restart.
+
+        Returns:
+            The new state, and all games' observations (2, N, *obs_shape).
+        """
         self._check(state)
         mask = jnp.asarray(mask)
         if mask.shape != state.t.shape or mask.dtype != bool:
@@ -70,7 +100,11 @@ class CoinGame:
         return _reset_where(self.rules, state, mask)
 
     def observe(self, state: GameState) -> Any:
-        """The observations: (2, N, *obs_shape)."""
+        """Return both players' observations: (2, N, *obs_shape).
+
+        Args:
+            state: The games.
+        """
         self._check(state)
         return _observe(self.rules, state)
 
@@ -108,6 +142,7 @@ class CoinGame:
 
 
 def key_words(key: Any) -> Any:
+    """Return the high and the low half of a seed, uint32 (2,), from a JAX key or an integer."""
     dtype = getattr(key, "dtype", None)
     if dtype is not None and jnp.issubdtype(dtype, jax.dtypes.prng_key):
         key = jax.random.key_data(key)

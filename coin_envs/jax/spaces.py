@@ -1,8 +1,8 @@
 """The spaces of the JaxMARL adapter: JaxMARL's own if it is installed, and these if not."""
 
-from contextlib import redirect_stdout
+import sys
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from io import StringIO
 from typing import Any
 
 from coin_envs._support.extras import require
@@ -44,7 +44,8 @@ class Box:
 def space_classes() -> tuple[Any, Any]:
     """Return the classes `Box` and `Discrete`. JaxMARL's wrappers accept only JaxMARL's own."""
     try:
-        with redirect_stdout(StringIO()):  # it prints while it is imported
+        # Importing it replaces both streams, which would cut a notebook off. This puts them back.
+        with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
             from jaxmarl.environments import spaces
     except ImportError:
         return Box, Discrete

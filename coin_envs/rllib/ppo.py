@@ -55,7 +55,7 @@ def ppo_config(
     # Enough for every game to end, so that the first result already has returns.
     batch = max(_TRAIN_BATCH, count * min(flat_rules.max_steps, _LONGEST_WHOLE_EPISODE))
     return (
-        # RLlib's pre-check would leave every unseeded run with the chance of seed 42.
+        # RLlib's pre-check would leave every unseeded run playing the games of seed 42.
         config.environment(CoinGame, env_config=env_config, disable_env_checking=True)
         .env_runners(num_env_runners=0, num_envs_per_env_runner=count)
         # A restore sends remote runners up to four states in a row. RLlib drops those past this

@@ -36,9 +36,13 @@ def test_render_draws_what_the_other_environments_draw():
 
 @pytest.mark.slow
 def test_the_spaces_are_jaxmarls_though_it_was_not_imported():
-    code = "import coin_envs.jax as j; print(type(j.MultiAgentCoinGame().action_space()))"
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert printed == "<class 'jaxmarl.environments.spaces.Discrete'>\n"
+    code = """
+import io, sys, coin_envs.jax
+streams = sys.stdout, sys.stderr = io.StringIO(), io.StringIO()  # as a notebook sets them
+space = coin_envs.jax.MultiAgentCoinGame().action_space()
+print(type(space).__module__, (sys.stdout, sys.stderr) == streams, file=sys.__stdout__)"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.splitlines()[-1] == "jaxmarl.environments.spaces True"
 
 
 def test_without_jaxmarl_the_spaces_are_ours(monkeypatch):

@@ -14,7 +14,7 @@ from coin_envs.core.boards import board_index, coin_index
 from coin_envs.core.observation import centered
 from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, PackedGame, draw, unpack_board
 from coin_envs.core.params import Params, branch
-from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, TALLIED_ROWS, code_seen_by
+from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, code_seen_by
 from coin_envs.core.table import BOARDS, CUTS, LAST_TIME, MEMORIES, RELATIVE, START, UPDATE
 from coin_envs.engine.cpu.kernels import advance, load_game, reset_games, seed_games
 
