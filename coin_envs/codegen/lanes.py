@@ -1,7 +1,7 @@
 """A tracer: each operator on a `Lanes` emits one LLVM instruction.
 
 Running the transition on `Lanes`, in place of arrays, turns its NumPy-style source into machine
-code. A lane is one game's place in a vector register. The CPU plays 16 games in each vector; a
+code. A lane is one game's place in a vector register. The CPU plays 32 games in each vector; a
 batch's last games, and each CUDA thread, use scalars. Compared with letting numba compile the
 source, this keeps the arithmetic at 16 or 32 bits, where numba would widen it to 64. It also
 guarantees vector instructions, and skips type inference, which is most of numba's compile time.
@@ -102,7 +102,7 @@ def shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, order: Iterable[int
 def _pair_up(xp: Emitter, words: ir.Value) -> ir.Value:
     """Cut words to 16 bits, so that games i and i + width / 2 share the place of one word.
 
-    The order is then 0, 8, 1, 9, ... Keeping the natural order would move data across the
+    The order is then 0, 16, 1, 17, ... Keeping the natural order would move data across the
     register at every conversion, which is several times as slow.
     """
     builder, count = xp.builder, xp.width // 2

@@ -10,7 +10,9 @@ import numpy as np
 from coin_envs.core.params import FIRST_FLAG, FIRST_REAL, Params, Word, params_of
 from coin_envs.core.rules import Rules
 
-WIDTH = 16  # games in a CPU vector: an AVX2 register of cells, or two of random words
+# The games in a CPU vector. They fill several registers, which gives the processor independent work
+# while it waits for the result of an instruction. Both 16 and 64 are slower.
+WIDTH = 32
 ROW = WIDTH + WIDTH // 2  # words in a row of `packed_params`
 _LINE = 64  # bytes in a cache line
 

@@ -8,7 +8,7 @@ import numpy as np
 from coin_envs._support.checks import check_int
 from coin_envs.core.params import Word
 
-# The purposes for which a game draws two random words. The numbers are part of every stored trajectory.
+# What a game draws two random words for. The numbers are part of every stored trajectory.
 START_PLAYERS, START_COINS, SETTLE, ACTIONS, NOISE = range(5)
 MAX_STREAMS = 2**32
 

@@ -16,7 +16,7 @@ from typing import Any
 from coin_envs._support.checks import check_int
 from coin_envs.codegen.packed_params import WIDTH
 
-GAMES_PER_THREAD = 16_384  # below this, waking a thread costs more than it saves
+BYTES_PER_THREAD = 2**22  # of observations; for fewer, waking a thread costs more than it saves
 
 
 def usable_cores() -> int:
@@ -64,12 +64,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.cache_clear)
 
 
-def split(games: int, threads: int | None = None) -> list[tuple[int, int]]:
-    """The range of games for each thread, cut at whole cache lines."""
+def split(games: int, obs_bytes: int, threads: int | None = None) -> list[tuple[int, int]]:
+    """Return the range of games for each thread, cut at whole cache lines.
+
+    By default the number of threads follows `obs_bytes`, the size of all the games' observations.
+    """
     if threads is None:
-        threads = max(1, min(usable_cores(), games // GAMES_PER_THREAD))
+        threads = max(1, min(usable_cores(), obs_bytes // BYTES_PER_THREAD))
     threads = check_int("threads", threads, 1)
-    line = 4 * WIDTH
+    line = 2 * WIDTH  # a cache line holds one byte for each of so many games
     size = -(-games // (threads * line)) * line or 1
     return [(start, min(start + size, games)) for start in range(0, max(games, 1), size)]
 

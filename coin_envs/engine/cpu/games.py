@@ -1,5 +1,6 @@
 """Games in main memory, and the calls that run the CPU kernels on them."""
 
+import math
 import operator
 import weakref
 from typing import Any
@@ -40,7 +41,7 @@ def observe_boards(rules: Rules, words: np.ndarray, *, players_first: bool = Tru
     obs = np.empty((*leading, *rules.obs_shape), rules.obs_dtype)
     boards = np.require(words, np.uint32, ["C", "A", "W"]).reshape(2, -1)
     kernel, rows = (kernels.observe, 2) if players_first else (kernels.observe_pairs, 1)
-    parts = threads.split(boards.shape[1])
+    parts = threads.split(boards.shape[1], obs.nbytes)
     threads.run(kernel, parts, packed_params(rules), boards, obs_bytes(obs, rows))
     return obs
 
@@ -67,7 +68,8 @@ class CpuGames(Games):
         self.packed = packed_params(rules)
         self.layout = step_layout(rules, count)
         self._obs_form = (*self.layout["obs"], True)
-        self.parts = threads.split(count, thread_count)
+        shape, dtype = self.layout["obs"]
+        self.parts = threads.split(count, math.prod(shape) * dtype.itemsize, thread_count)
         rows = TALLIED_ROWS if tally else len(PackedGame._fields)
         self.state = aligned_empty((rows, count), np.dtype(np.uint32))
         self.state[:] = 0

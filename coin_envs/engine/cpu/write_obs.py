@@ -17,7 +17,7 @@ from coin_envs.core.packed_game import unpack_board
 from coin_envs.core.params import Params, widen
 from coin_envs.core.transition import Board
 
-_REGISTER_WORDS = 8
+_VECTOR_WORDS = 16  # in a vector of observation bytes, which is one cache line
 _ELEMENTS = 36  # in an observation of the 3x3 board
 
 
@@ -58,26 +58,29 @@ def write_obs(xp: Emitter, params: Params, words: Any, obs: Buffer, pairs: bool 
 
 
 def _one_hot_vectors(xp: Emitter, views: list[Board]) -> Iterator[ir.Value]:
-    """Yield 3x3 channels-last bytes: one-hot encode eight cells with each vector comparison.
+    """Yield 3x3 channels-last bytes: one-hot encode 16 cells with each vector comparison.
 
     A word holds, in its four bytes, the cell that is set in each plane. Comparing those bytes
     with the number of a cell gives that cell's four bytes of the observation.
     """
-    builder, kind, count = xp.builder, ir.VectorType(BYTE, 4 * _REGISTER_WORDS), len(views)
+    builder, kind, count = xp.builder, ir.VectorType(BYTE, 4 * _VECTOR_WORDS), len(views)
     packed = [
         widen(red | (blue << 8)) | (widen((red_coin & 0xFF) | (blue_coin << 8)) << 16)
         for red, blue, red_coin, blue_coin in views
     ]
     in_order = [view * xp.width + game for game in range(xp.width) for view in range(count)]
-    # A shuffle is fast only within each half of a register, so put four words in both halves.
+    # A shuffle is fast only within each 16 bytes of a register, so repeat four words in them all.
     groups = [
-        xp.fence(shuffle(builder, packed[0].value, packed[-1].value, in_order[i : i + 4] * 2))
+        xp.fence(shuffle(builder, packed[0].value, packed[-1].value, in_order[i : i + 4] * 4))
         for i in range(0, len(in_order), 4)
     ]
-    for word in range(0, 9 * len(in_order), _REGISTER_WORDS):
-        places = [divmod((word + i) // 9, 4) for i in range(_REGISTER_WORDS)]
+    for word in range(0, 9 * len(in_order), _VECTOR_WORDS):
+        places = [divmod((word + i) // 9, 4) for i in range(_VECTOR_WORDS)]
         first, last = places[0][0], places[-1][0]
-        order = (8 * (group - first) + i // 4 * 4 + at for i, (group, at) in enumerate(places))
+        order = (
+            _VECTOR_WORDS * (group - first) + i // 4 * 4 + at
+            for i, (group, at) in enumerate(places)
+        )
         shown = builder.bitcast(shuffle(builder, groups[first], groups[last], order), kind)
         cells = kind([(word + i // 4) % 9 for i in range(kind.count)])
         yield xp.fence(builder.zext(builder.icmp_unsigned("==", shown, cells), kind))
@@ -102,7 +105,7 @@ def _compare_once(xp: Emitter, params: Params, obs: Buffer, board: Board) -> Non
 
     def write(shared: bool) -> None:
         blues = fixed_planes(shared, Board(0, 1, 2, 3), 1)
-        order = [4 * cell + plane for cell in range(_REGISTER_WORDS) for plane in blues]
+        order = [4 * cell + plane for cell in range(_VECTOR_WORDS) for plane in blues]
         for index, vector in enumerate(_one_hot_vectors(xp, [fixed_planes(shared, board, 0)])):
             _store_vector(obs, 0, 1, index, vector)
             _store_vector(obs, 1, 1, index, shuffle(xp.builder, vector, vector, order))
