@@ -20,7 +20,7 @@ def started(count=5, seed=0, **options):
 
 
 @pytest.mark.parametrize("rules", ["default", "mfos"])
-@pytest.mark.parametrize(("count", "threads"), [(1, 1), (37, 4), (1000, 3), (40_000, None)])
+@pytest.mark.parametrize(("count", "threads"), [(1, 1), (37, 4), (1000, 3), (120_000, None)])
 def test_a_game_is_the_same_in_any_batch(rules, count, threads):
     whole = play(started(max(count, 200), rules=rules, threads=1, max_steps=4), 9)
     part = play(started(count, rules=rules, threads=threads, max_steps=4), 9)
