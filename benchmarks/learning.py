@@ -83,6 +83,7 @@ def other_rules(seeds: Sequence[int]) -> Verdicts:
     changed = [make_rules("loqa", grid_size=4), make_rules("loqa", noise=0.1)]
     for rules in ("default", "pax", *changed, "mate", "asymmetric"):
         report("exact_adalign", seeds, rules)
+    report("exact_adalign", seeds, "mate", updates=300)
     yield from ()
 
 
@@ -103,10 +104,13 @@ def sampled(seeds: Sequence[int]) -> Verdicts:
             )
 
 
-def report(algorithm: str, seeds: Sequence[int], rules: Any = "loqa") -> tuple[Any, ...]:
+def report(
+    algorithm: str, seeds: Sequence[int], rules: Any = "loqa", **settings: Any
+) -> tuple[Any, ...]:
     """Train each seed and print its figures. Return them, (4, seeds), the seconds and the runs."""
     timed(rules, algorithm=algorithm, **{"updates" if "exact" in algorithm else "steps": 1})
-    runs, seconds = zip(*(timed(rules, algorithm=algorithm, seed=s) for s in seeds), strict=True)
+    each = (timed(rules, algorithm=algorithm, seed=seed, **settings) for seed in seeds)
+    runs, seconds = zip(*each, strict=True)
     print(f"\n{runs[0]!r}: {span(seconds, 1)} s")
     return show(runs, rules), seconds, runs
 

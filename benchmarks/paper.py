@@ -79,7 +79,7 @@ def play(
     print("Searching for exploiters", flush=True)
     options = {"rules": RULES, "player": "blue", "progress": False, **search}
     searches = {
-        name: [pool.submit(exploit, run.red, **options) for run in group]
+        name: [pool.submit(exploit, run.red, seed=k, **options) for k, run in enumerate(group)]
         for name, group in runs.items()
         if table.standings[name].lower_bound
     }

@@ -38,15 +38,23 @@ def _choose(
         return xp.where(game.t == 0, header.item(START), header.take(at)[0])
 
     memory = branch(header.item(MEMORIES) != 1, remember, lambda: xp.lanes(0))
-    board = unpack_board(game.players, game.coins).seen_by(player)
-    index = branch(
-        header.item(RELATIVE) != 0,
-        lambda: coin_index(xp, params, centered(xp, params, board)),
-        lambda: board_index(xp, params, board),
-    )
-    time, boards = xp.minimum(game.t, header.item(LAST_TIME)), header.item(BOARDS)
-    row = (time * header.item(MEMORIES) + memory) * boards + xp.minimum(index, boards - 1)
-    return streams.cut_action(xp, cuts.take(row * CUTS, CUTS), word), memory, row
+
+    def look_up() -> tuple[Lanes, Lanes]:
+        board = unpack_board(game.players, game.coins).seen_by(player)
+        index = branch(
+            header.item(RELATIVE) != 0,
+            lambda: coin_index(xp, params, centered(xp, params, board)),
+            lambda: board_index(xp, params, board),
+        )
+        time, boards = xp.minimum(game.t, header.item(LAST_TIME)), header.item(BOARDS)
+        row = (time * header.item(MEMORIES) + memory) * boards + xp.minimum(index, boards - 1)
+        return streams.cut_action(xp, cuts.take(row * CUTS, CUTS), word), row
+
+    def only_row() -> tuple[Lanes, Lanes]:  # as in `random`, the environments' default opponent
+        return streams.cut_action(xp, map(cuts.item, range(CUTS)), word), xp.lanes(0)
+
+    action, row = branch(cuts.longer_than(CUTS), look_up, only_row)
+    return action, memory, row
 
 
 def _seat_program(player: int) -> Any:
