@@ -64,7 +64,9 @@ def plot(rows: Sequence[Row]) -> Figure:
         label += "" if rates else " (not run)"
         axes.plot(x, [rates[count] for count in x], color=color, marker=marker, label=label)
         counts.update(x)
-    axes.set(xscale="log", yscale="log", xlabel="games in the batch", ylabel="game steps a second")
+    axes.set(xlabel="games in the batch", ylabel="game steps a second")
+    if counts:
+        axes.set(xscale="log", yscale="log")
     axes.set_xticks(sorted(counts), [f"{count:,}" for count in sorted(counts)])
     axes.set_xticks([], minor=True)
     axes.yaxis.set_major_formatter(EngFormatter())

@@ -140,6 +140,19 @@ def _report(
         f"{count:,} {unit} of {result.algorithm} in {result.seconds:.1f} s under "
         f"{describe(result.rules)}, with seed {seed}",
         outcome_table(outcome, ("red", f"blue: {opponent}" if opponent else "blue")),
+        *_against_others(result),
         printable(f"Saved {', '.join(paths.values())}"),
     ]
     return report, "\n".join(lines)
+
+
+def _against_others(result: "TrainResult") -> list[str]:
+    """The exact learners' other figures. Without them, a robber can look like a reciprocator."""
+    last = result.history[-1]
+    return [
+        f"{player} earns {last[f'{player}_vs_defect']:z.3f} against defect. Against it, cooperate "
+        f"gets {last[f'{player}_cooperate_gets']:z.3f}, and a best responder "
+        f"{last[f'{player}_best_response_gets']:z.3f}."
+        for player in PLAYERS
+        if f"{player}_vs_defect" in last
+    ]

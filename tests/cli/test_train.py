@@ -147,3 +147,9 @@ sys.exit(main(["train"]))"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "coin-envs[torch]" in done.stderr
+
+
+def test_an_exact_learner_reports_what_others_get_against_it(cli):
+    printed = cli("train --algorithm exact_naive --param updates=3 --set max_steps=5 --out run")
+    gets = evaluate("run", "cooperate", max_steps=5).reward_per_step[1]
+    assert f"against defect. Against it, cooperate gets {gets:z.3f}," in printed
