@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from coin_envs.analysis import evaluate
 from coin_envs.cli.train import ALGORITHM_NAMES, PARAM_NAMES
 from coin_envs.policies import as_policy, save_policy
 
