@@ -9,6 +9,8 @@ from coin_envs.jax import CoinGame, MultiAgentCoinGame
 from tests.conformance import check_against_cpu, check_refused_games
 from tests.games import any_rules, assert_same, fixed_actions
 
+pytestmark = pytest.mark.slow  # XLA compiles anew for each set of rules
+
 
 class JaxBatch:
     def __init__(self, count, rules):

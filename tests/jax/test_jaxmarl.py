@@ -9,6 +9,7 @@ from jaxmarl import make
 
 from coin_envs import CoinGameBatch
 
+pytestmark = pytest.mark.slow
 COUNT = 4096
 
 

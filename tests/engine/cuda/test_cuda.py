@@ -12,6 +12,7 @@ from coin_envs import CoinGameBatch
 HAS_GPU = torch.cuda.is_available()
 
 
+@pytest.mark.slow
 def test_the_cuda_suite_on_a_gpu_or_in_the_simulator():
     """In a process of its own, since numba chooses the simulator when it is imported."""
     suite = Path(__file__).with_name("suite.py")
