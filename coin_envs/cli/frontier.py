@@ -1,8 +1,5 @@
 """`coin-envs frontier`."""
 
-from pathlib import Path
-from typing import Annotated
-
 from coin_envs._support.suffixes import PLOT_SUFFIXES
 from coin_envs.cli import options, outputs
 
@@ -10,7 +7,7 @@ from coin_envs.cli import options, outputs
 def frontier(
     preset: options.RulesName = "default",
     settings: options.Settings = None,
-    plot: Annotated[Path | None, options.path_option("Save a picture.")] = None,
+    plot: options.Plot = None,
     as_json: options.AsJson = False,
     force: options.Force = False,
 ) -> None:

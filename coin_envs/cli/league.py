@@ -23,7 +23,7 @@ def league(
     tolerance: options.Tolerance = None,
     method: options.Method = "auto",
     seed: options.Seed = 0,
-    plot: Annotated[Path | None, options.path_option("Save a picture.")] = None,
+    plot: options.Plot = None,
     csv: Annotated[Path | None, options.path_option("Save all pairs.")] = None,
     latex: Annotated[Path | None, options.path_option("Save the standings as LaTeX.")] = None,
     as_json: options.AsJson = False,

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -49,6 +50,7 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, count_option("The random seed.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Plot = Annotated[Path | None, path_option("Save a picture.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite existing files.")]
 Method = Annotated[str, typer.Option(help="auto, exact or sample.")]
 Episodes = Annotated[int, count_option("The most episodes to sample.")]

@@ -1,6 +1,5 @@
 """`coin-envs probe`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -23,7 +22,7 @@ def probe(
     episodes: options.Episodes = 20_000,
     method: options.Method = "auto",
     seed: options.Seed = 0,
-    plot: Annotated[Path | None, options.path_option("Save a picture.")] = None,
+    plot: options.Plot = None,
     as_json: options.AsJson = False,
     force: options.Force = False,
 ) -> None:

@@ -82,12 +82,6 @@ class GameState:
             raise ValueError(f"{path} is damaged: {error}") from None
         return state
 
-    def _check_side(self, side: int) -> None:
-        if self._grid_size != side:
-            raise ValueError(
-                f"the state is of a board with grid_size {self._grid_size}, not {side}"
-            )
-
     def _check_arrays(self, count: int) -> list[np.ndarray]:
         shapes = {
             "positions": (2, count, 2),
@@ -106,6 +100,16 @@ class GameState:
         return arrays
 
 
+def check_state(state: GameState, rules: Rules) -> None:
+    """Refuse anything but a `GameState` whose board has the size that the rules give."""
+    if not isinstance(state, GameState):
+        raise TypeError(f"expected a GameState, got {type(state).__name__}")
+    if state._grid_size != rules.grid_size:
+        raise ValueError(
+            f"the state is of a board with grid_size {state._grid_size}, not {rules.grid_size}"
+        )
+
+
 def state_of(rules: Rules, words: np.ndarray) -> GameState:
     """Return the state of games that are given as the rows of `PackedGame`: uint32 (6, N)."""
     side, board = rules.grid_size, unpack_board(words[0], words[1])
@@ -116,11 +120,9 @@ def state_of(rules: Rules, words: np.ndarray) -> GameState:
 
 def words_of(rules: Rules, state: GameState, count: int) -> np.ndarray:
     """The inverse of `state_of`. Refuses a state that `count` games of these rules cannot be in."""
-    if not isinstance(state, GameState):
-        raise TypeError(f"expected a GameState, got {type(state).__name__}")
+    check_state(state, rules)
     positions, coins, t, streams = state._check_arrays(count)
     side = rules.grid_size
-    state._check_side(side)
 
     def refuse_unless(fits: np.ndarray, fault: str) -> None:
         if not fits.all():

@@ -15,7 +15,7 @@ from coin_envs.core.observation import marks, planes
 from coin_envs.core.params import params_of
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
-from coin_envs.core.state import GameState
+from coin_envs.core.state import GameState, check_state
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.streams import seed_words, stream_key
 from coin_envs.core.transition import rewards
@@ -124,9 +124,7 @@ class CoinGame:
         return Seat(self.rules, policy, player)
 
     def _check(self, state: GameState) -> None:
-        if not isinstance(state, GameState):
-            raise TypeError(f"expected a GameState, got {type(state).__name__}")
-        state._check_side(self.rules.grid_size)
+        check_state(state, self.rules)
         if state.positions.shape != (2, *state.t.shape, 2):
             raise ValueError("the state has an axis that vmap or scan added; map over that axis")
 

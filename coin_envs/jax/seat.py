@@ -13,7 +13,7 @@ from coin_envs.core.packed_game import PackedGame, draw, pack_board
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import code_seen_by, pick_code
 from coin_envs.core.rules import Rules, check_player
-from coin_envs.core.state import GameState
+from coin_envs.core.state import GameState, check_state
 from coin_envs.core.step import Step
 from coin_envs.core.table import CUTS, Table
 from coin_envs.core.transition import Picks
@@ -72,9 +72,8 @@ class Seat:
             index = coin_index(jnp, params, centered(jnp, params, own))
         else:
             index = jnp.minimum(board_index(jnp, params, own), boards - 1)
-        row = (jnp.minimum(state.t, times - 1) * memories + memory) * boards + index.astype(
-            np.int32
-        )
+        time = jnp.minimum(state.t, times - 1)
+        row = (time * memories + memory) * boards + index.astype(np.int32)
         game = PackedGame(*pack_board(board), jnp.asarray(state.t, np.uint32), *state._streams)
         word = draw(game, streams.ACTIONS)[self.player]
         cuts = jnp.moveaxis(self._cuts[row], -1, 0)
@@ -100,9 +99,7 @@ class Seat:
         return jnp.where(step.truncated, self._table.start, new)
 
     def _shape_of(self, state: GameState) -> tuple[int, ...]:
-        if not isinstance(state, GameState):
-            raise TypeError(f"expected a GameState, got {type(state).__name__}")
-        state._check_side(self.rules.grid_size)
+        check_state(state, self.rules)
         return state.t.shape
 
     def _checked(self, memory: Any, shape: tuple[int, ...]) -> Any:
