@@ -39,7 +39,7 @@ class MarkovGame:
         memory: What a player keeps of the picks. It starts at 0, and is updated after each step.
             "none" keeps nothing. "last" keeps the picks of the last step on which a coin was
             taken. "each" keeps, for each color, who took its last coin. "debt" keeps the thefts
-            from the player less the thefts by it, from -3 to 3. An integer array (memories, 16)
+            from the player minus the thefts by it, from -3 to 3. An integer array (memories, 16)
             gives the next memory for each pick code.
         **fields: Changes to the rules, as for `make_rules`.
 

@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-3  # in thefts per episode
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Reciprocity:
-    """How a policy answers one theft: a probe less its control. It prints as a table.
+    """How a policy answers one theft, as the difference between two matches. It prints as a table.
 
     Attributes:
         by_step: float64 (max_steps,), the policy's extra thefts at each step.
@@ -119,7 +119,7 @@ def reciprocity(
         **fields: Changes to the rules, such as `max_steps=16`.
 
     Returns:
-        The probe less the control.
+        The figures of the probe minus those of the control.
 
     Raises:
         ValueError: An episode has more than 100,000 steps, or `at` is not one of its steps, or

@@ -11,7 +11,7 @@ from coin_envs.core.params import FIRST_FLAG, FIRST_REAL, Params, Word, params_o
 from coin_envs.core.rules import Rules
 
 # The games in a CPU vector. They fill several registers, which gives the processor independent work
-# while it waits for the result of an instruction. Both 16 and 64 are slower.
+# while it waits for the result of an instruction. 16 is slower, and 64 is no faster.
 WIDTH = 32
 ROW = WIDTH + WIDTH // 2  # words in a row of `packed_params`
 _LINE = 64  # bytes in a cache line
