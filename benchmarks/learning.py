@@ -83,7 +83,6 @@ def other_rules(seeds: Sequence[int]) -> Verdicts:
     changed = [make_rules("loqa", grid_size=4), make_rules("loqa", noise=0.1)]
     for rules in ("default", "pax", *changed, "mate", "asymmetric"):
         report("exact_adalign", seeds, rules)
-    report("exact_adalign", seeds, "mate", updates=300)
     yield from ()
 
 

@@ -55,6 +55,7 @@ def product(
     updates: tuple[np.ndarray, np.ndarray],
     first: tuple[int, int] = (0, 0),
     stands_for: np.ndarray | None = None,
+    exploring_starts: float = 0.0,
 ) -> Product:
     """List the states that two players with those memories can reach.
 
@@ -63,6 +64,8 @@ def product(
         updates: Red's and blue's memory update, each (memories, 16), by its own pick codes.
         first: Their memories at the start.
         stands_for: (boards,), as `representatives` gives it. Only those boards are then listed.
+        exploring_starts: The chance that an episode starts not with `first`, but with a uniform
+            draw from all the pairs of memories that can occur.
     """
     check_boards(rules)
     model, count = dynamics(rules), board_count(rules)
@@ -79,9 +82,10 @@ def product(
     rewards = np.zeros((len(afters), 2))
     np.add.at(rewards, source, chance[:, None] * rewards_by_code(rules)[code])
 
-    # Each pair of memories gets a copy of all that. The first pair's copy holds the start.
-    start, copies = np.zeros((len(pairs), len(boards))), np.arange(len(pairs))[:, None]
-    start[0] = np.bincount(stands_for, model.start, count)[boards]
+    # Each pair of memories gets a copy of all that. The pair `first` has the number 0.
+    copies = np.arange(len(pairs))[:, None]
+    first_pair = (1 - exploring_starts) * (copies == 0) + exploring_starts / len(pairs)
+    start = first_pair * np.bincount(stands_for, model.start, count)[boards]
     seen = np.array([boards, stands_for[model.swapped[boards]]])
     return Product(
         start=start.ravel(),

@@ -61,6 +61,21 @@ def test_the_alignment_term_is_the_mean_of_the_sampled_one():
     assert abs(sampled.mean() - np.abs(exact).sum()) < 4 * error < 0.1 * np.abs(exact).sum()
 
 
+def test_exploring_starts_mix_the_games_that_start_with_each_debt():
+    update = memory_update("debt", RULES)
+    game, *pair = game_and_policies(RULES)
+    debts = np.unique((game.rows // 128).T, axis=0)  # red's and blue's memory; (0, 0) comes first
+
+    def value(**options):
+        game = product(RULES, (update, update), **options)
+        return returns(game, pair[0][None], pair[1][None], 4, 1.0, common_library(*pair))
+
+    each = [value(first=tuple(first)) for first in debts]
+    assert len(each) == 7 and not np.allclose(each[0], np.mean(each, axis=0))
+    expected = 0.7 * each[0] + 0.3 * np.mean(each, axis=0)
+    np.testing.assert_allclose(value(exploring_starts=0.3), expected)
+
+
 def test_only_a_wrapping_board_is_reduced():
     assert len(np.unique(representatives(make_rules("loqa")))) == 162
     assert len(np.unique(representatives(make_rules("mate")))) == 1458

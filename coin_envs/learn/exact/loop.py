@@ -6,6 +6,9 @@ Each update moves a table's logits along the natural policy gradient,
 
 where the algorithm supplies the gains. Dividing by the visits lets rare states learn as fast as
 common ones, and a reciprocator needs those: they are the states after a theft.
+
+The last updates of a run are its finish. They are played against the present partner alone, with
+larger steps. That removes the thefts that paid only against past partners, who did not answer them.
 """
 
 import time
@@ -27,6 +30,7 @@ from coin_envs.solver.symmetry import representatives, seats_are_alike
 
 _SNAPSHOT_EVERY = 5  # updates
 _HISTORY_ROWS = 20
+_FINISH_SPEEDUP = 4.0  # the factor on lr in the finish
 _LARGEST_STEP = 2.0  # of a logit, in units of lr
 _LOGIT_RANGE = 50.0  # below the largest in a row, so that no probability rounds to 0
 
@@ -37,7 +41,9 @@ def run(
     """Train one table for both seats, or a table for each where the seats differ."""
     check_boards(rules)
     update, stands_for = memory_update(settings.memory, rules), representatives(rules)
-    game = product(rules, (update, update), stands_for=stands_for)
+    game = product(
+        rules, (update, update), stands_for=stands_for, exploring_starts=settings.exploring_starts
+    )
     check_work(len(game.start), rules.max_steps, MAX_KEPT_VALUES)
     # Rewards count in units of the largest payoff, so that the same settings suit any scale.
     game = game._replace(rewards=game.rewards / (np.abs(rules.payoffs).max() or 1))
@@ -64,13 +70,16 @@ def run(
                 break
             if done % _SNAPSHOT_EVERY == 0:
                 snapshots.append(probs)
-            past = snapshots[rng.integers(len(snapshots))]
+            finishing = done >= (1 - settings.finish) * settings.updates
+            past = [None, None] if finishing else snapshots[rng.integers(len(snapshots))]
+            lr = settings.lr * (_FINISH_SPEEDUP if finishing else 1)
             for player, seen in enumerate(games):
                 partner = (player + 1) % len(games)
                 visits, gains = UPDATES[algorithm](
                     seen, rules.max_steps, settings, probs[player], probs[partner], past[partner]
                 )
-                logits[player] = _ascend(logits[player], probs[player], visits, gains, settings)
+                step = _direction(probs[player], visits, gains, settings.entropy)
+                logits[player] = _bounded(logits[player] + lr * step)
             advance()
 
     policies = []
@@ -90,15 +99,14 @@ def run(
     )
 
 
-def _ascend(
-    logits: np.ndarray,
-    probs: np.ndarray,
-    visits: np.ndarray,
-    gains: np.ndarray,
-    settings: NaiveSettings,
+def _direction(
+    probs: np.ndarray, visits: np.ndarray, gains: np.ndarray, entropy: float
 ) -> np.ndarray:
-    """Take the step in the equation above. Only differences within a row matter."""
-    step = gains / (visits[:, None] + 1e-6) - settings.entropy * np.log(probs)
-    step = np.clip(step - step.mean(axis=-1, keepdims=True), -_LARGEST_STEP, _LARGEST_STEP)
-    logits = logits + settings.lr * step
+    """Return the bracket in the equation above. Only differences within a row matter."""
+    step = gains / (visits[:, None] + 1e-6) - entropy * np.log(probs)
+    return np.clip(step - step.mean(axis=-1, keepdims=True), -_LARGEST_STEP, _LARGEST_STEP)
+
+
+def _bounded(logits: np.ndarray) -> np.ndarray:
+    """Shift each row so that its largest logit is 0, and raise those that lie too far below."""
     return np.maximum(logits - logits.max(axis=-1, keepdims=True), -_LOGIT_RANGE)

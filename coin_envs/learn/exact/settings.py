@@ -16,6 +16,8 @@ class NaiveSettings:
     lr: float = 1.0
     entropy: float = 0.002
     discount: float = 0.96
+    exploring_starts: float = 0.0
+    finish: float = 0.0
 
     def __post_init__(self) -> None:
         named = isinstance(self.memory, str)
@@ -29,6 +31,8 @@ class NaiveSettings:
             lr=check_number("lr", self.lr, 1000),
             entropy=check_number("entropy", self.entropy, 1000),
             discount=check_number("discount", self.discount, 1),
+            exploring_starts=check_number("exploring_starts", self.exploring_starts, 1),
+            finish=check_number("finish", self.finish, 1),
         )
 
 
@@ -36,6 +40,8 @@ class NaiveSettings:
 class AdAlignSettings(NaiveSettings):
     """The settings of `exact_adalign`."""
 
+    exploring_starts: float = 0.3
+    finish: float = 0.4
     beta: float = 2.0
     trace_decay: float = 1.0
 

@@ -1,8 +1,9 @@
 """The exact learners' updates. Each says what every action gains in every row of a table.
 
 An update is given the game with the learner in red's place, the learner's probabilities and its
-partner's, each (rows, actions), and the partner's past probabilities. It returns the expected
-visits to each row, (rows,), and the gain of each action summed over those visits, (rows, actions).
+partner's, each (rows, actions), and the partner's past probabilities or `None`. It returns the
+expected visits to each row, (rows,), and the gain of each action summed over those visits,
+(rows, actions).
 """
 
 from typing import Any
@@ -33,11 +34,14 @@ def adalign(
 
     S is a trace of the learner's past advantages, and A2 is the partner's advantage. So the
     learner helps its partner after things went well for itself, and hurts it after they went
-    badly. Half of the play is against the present partner, and half against a past one, so that
-    the learner goes on meeting partners who steal.
+    badly. Given a past partner, half of the play is against that one, so that the learner goes on
+    meeting partners who steal.
     """
     options = steps, settings.discount, settings.beta, settings.trace_decay
-    now, then = (aligned_advantages(game, mine, other, *options) for other in (partner, past))
+    now = aligned_advantages(game, mine, partner, *options)
+    if past is None:
+        return now
+    then = aligned_advantages(game, mine, past, *options)
     return now[0] + then[0], now[1] + then[1]
 
 

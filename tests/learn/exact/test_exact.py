@@ -50,6 +50,22 @@ def test_lola_is_naive_without_the_look_ahead_and_cooperates_more_with_it():
     assert shaping["red_reward_per_step"] > naive["red_reward_per_step"] + 0.05
 
 
+def test_the_finish_has_no_past_partner_and_four_times_the_step():
+    options = {"rules": make_rules(max_steps=5), "updates": 8}
+    naive = learn("naive", lr=4, exploring_starts=0.3, **options).history[-1]
+    assert learn("adalign", beta=0, finish=1, **options).history[-1] == pytest.approx(naive)
+    with_past = learn("adalign", beta=0, finish=0, lr=4, **options).history[-1]
+    assert with_past != pytest.approx(naive, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_adalign_does_not_rob_cooperate_between_walls():
+    last = learn("adalign", "mate").history[-1]
+    fair = evaluate("cooperate", "cooperate", rules="mate").reward_per_step[1]
+    assert min(last["red_cooperate_gets"], last["red_reward_per_step"]) >= fair
+    assert last["red_best_response_gets"] < 1.1 * fair
+
+
 @pytest.mark.parametrize("rules", ["asymmetric", "pax", "lola", "mate", "mixed_motive"])
 def test_the_history_holds_the_exact_figures_of_each_seat(rules):
     rules = make_rules(rules, max_steps=4, grid_size=2, noise=0.1)
@@ -76,6 +92,8 @@ def test_scaling_the_payoffs_changes_nothing_that_is_learned():
         ({"steps": 100}, "setting updates"),
         ({"opponent": "grim"}, "best_response"),
         ({"device": "cuda"}, "CPU"),
+        ({"finish": 40}, "finish"),
+        ({"exploring_starts": -0.1}, "exploring_starts"),
         ({"beta": 1}, "beta is a setting of"),
         ({"rules": make_rules(grid_size=6)}, "too large"),
         ({"rules": make_rules(max_steps=10**5)}, "50,000,000"),
