@@ -83,6 +83,7 @@ def other_rules(seeds: Sequence[int]) -> Verdicts:
     changed = [make_rules("loqa", grid_size=4), make_rules("loqa", noise=0.1)]
     for rules in ("default", "pax", *changed, "mate", "asymmetric"):
         report("exact_adalign", seeds, rules)
+    report("exact_adalign", seeds, "mate", exploring_starts=0, finish=0)
     yield from ()
 
 

@@ -84,8 +84,8 @@ def product(
 
     # Each pair of memories gets a copy of all that. The pair `first` has the number 0.
     copies = np.arange(len(pairs))[:, None]
-    first_pair = (1 - exploring_starts) * (copies == 0) + exploring_starts / len(pairs)
-    start = first_pair * np.bincount(stands_for, model.start, count)[boards]
+    pair_chance = (1 - exploring_starts) * (copies == 0) + exploring_starts / len(pairs)
+    start = pair_chance * np.bincount(stands_for, model.start, count)[boards]
     seen = np.array([boards, stands_for[model.swapped[boards]]])
     return Product(
         start=start.ravel(),

@@ -7,8 +7,8 @@ Each update moves a table's logits along the natural policy gradient,
 where the algorithm supplies the gains. Dividing by the visits lets rare states learn as fast as
 common ones, and a reciprocator needs those: they are the states after a theft.
 
-The last updates of a run are its finish. They are played against the present partner alone, with
-larger steps. That removes the thefts that paid only against past partners, who did not answer them.
+The setting `finish` is the share of the updates, at the end, that take larger steps and play only
+the present partner. They remove thefts that paid only because a past partner did not retaliate.
 """
 
 import time
@@ -102,7 +102,7 @@ def run(
 def _direction(
     probs: np.ndarray, visits: np.ndarray, gains: np.ndarray, entropy: float
 ) -> np.ndarray:
-    """Return the bracket in the equation above. Only differences within a row matter."""
+    """Return what lr multiplies in the equation above, centered in each row and then clipped."""
     step = gains / (visits[:, None] + 1e-6) - entropy * np.log(probs)
     return np.clip(step - step.mean(axis=-1, keepdims=True), -_LARGEST_STEP, _LARGEST_STEP)
 
