@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from coin_envs.core.state import GameState
     from coin_envs.engine.batch import CoinGameBatch
     from coin_envs.envs.two_player import env, parallel_env
-    from coin_envs.policies.episodes import Episodes, rollout
+    from coin_envs.policies.play.episodes import Episodes, rollout
 
 __all__ = [
     "PRESETS",
@@ -35,8 +35,8 @@ __all__ = [
 _HOMES = {
     "CoinGameBatch": "engine.batch",
     "GameState": "core.state",
-    "Episodes": "policies.episodes",
-    "rollout": "policies.episodes",
+    "Episodes": "policies.play.episodes",
+    "rollout": "policies.play.episodes",
     "env": "envs.two_player",
     "parallel_env": "envs.two_player",
 }

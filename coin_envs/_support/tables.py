@@ -4,6 +4,7 @@ import csv
 import html
 import io
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from coin_envs._support.files import FilePath, replacing
 
@@ -14,6 +15,46 @@ _LATEX_ESCAPES = str.maketrans(
     # In braces, these cannot be read as an option of the line break before them, or as a dash.
     | {letter: f"{{{letter}}}" for letter in "[]*-`"}
 )
+
+
+class Grid(NamedTuple):
+    """The cells of a table. Its first `left` columns are aligned left, and the rest right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    left: int = 1
+
+
+class Report:
+    """A result that prints as text, and shows as HTML in a notebook.
+
+    A dataclass that derives from it passes `repr=False`.
+    """
+
+    def _report(self) -> Iterable[str | Grid]:
+        """Return the lines of text and the tables, in order."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return report_text(self._report())
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            html_table(part.header, part.rows)
+            if isinstance(part, Grid)
+            else f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(printable(part))}</p>'
+            for part in self._report()
+        )
+
+
+def report_text(parts: Iterable[str | Grid]) -> str:
+    """Write lines of text and tables, with an empty line after each table but the last."""
+    return "\n".join(
+        text_table(part.header, part.rows, left=part.left) + "\n"
+        if isinstance(part, Grid)
+        else printable(part)
+        for part in parts
+    ).rstrip()
 
 
 def printable(text: object) -> str:

@@ -4,9 +4,9 @@ from typing import Any
 
 from coin_envs._support.checks import check_int, check_name, check_number
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.exact import Solver
 from coin_envs.analysis.outcome import Outcome
 from coin_envs.analysis.sampling import sample
+from coin_envs.analysis.solving import Solver
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed

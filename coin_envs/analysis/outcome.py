@@ -75,7 +75,7 @@ class Outcome:
         Raises:
             ValueError: The episodes are too long to have `by_step`.
         """
-        from coin_envs.analysis.step_plots import steps_figure
+        from coin_envs.analysis.plots import steps_figure
 
         steps = self.by_step
         if steps is None:

@@ -10,16 +10,16 @@ from coin_envs._support.checks import check_int
 from coin_envs._support.progress import progress_bar
 from coin_envs._support.tables import html_table, plot_label, printable, shortened, text_table
 from coin_envs.analysis.evaluation import check_options, try_solving
-from coin_envs.analysis.exact import Solver
 from coin_envs.analysis.intervals import Z95
 from coin_envs.analysis.outcome import MAX_KEPT_STEPS, ByStep, Outcome, reward_name, rounded
 from coin_envs.analysis.probe_partner import StealsOnce
 from coin_envs.analysis.sampling import Totals, play_block
+from coin_envs.analysis.solving import Solver
 from coin_envs.core.picks import reward_weights
 from coin_envs.core.presets import describe, make_rules
 from coin_envs.core.rules import PLAYERS, Rules, check_player
-from coin_envs.policies.episodes import blocks
 from coin_envs.policies.loading import as_pair, as_policy
+from coin_envs.policies.play.episodes import blocks
 from coin_envs.policies.protocol import Policy, name_of
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Reciprocity:
 
     def plot(self) -> "Figure":
         """Draw the policy's thefts at each step beside the thief's gain, and return the figure."""
-        from coin_envs.analysis.step_plots import probe_figure
+        from coin_envs.analysis.plots import probe_figure
 
         control, probe, player = _steps(self.control), _steps(self.probe), self._player
         thefts = control.took_other[:, player], probe.took_other[:, player]

@@ -13,7 +13,7 @@ from coin_envs.codegen.compiling import kernel
 from coin_envs.core.picks import PICK_CODES, reward_table, reward_weights, unpack_picks
 from coin_envs.core.rules import Rules
 from coin_envs.engine.table_play import play_tables
-from coin_envs.policies.episodes import blocks, seat_players
+from coin_envs.policies.play.episodes import blocks, seat_players
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.translation import table_at_hand
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from coin_envs.core.picks import unpack_actions, unpack_picks
 from coin_envs.core.rules import Rules
-from coin_envs.policies.episodes import seat_players
+from coin_envs.policies.play.episodes import seat_players
 from coin_envs.policies.protocol import Policy
 from coin_envs.render.frames import Frame, first_frame
 

@@ -31,7 +31,7 @@ def league(
 ) -> None:
     """Play every ordered pair of policies; by default, of the scripts."""
     from coin_envs import analysis
-    from coin_envs.analysis.league_result import league_json
+    from coin_envs.analysis.leagues.result import league_json
 
     rules, entries = options.read_rules(preset, settings), _read_entries(policies or [])
     outputs.check_new_file(plot, force, PLOT_SUFFIXES)

@@ -121,10 +121,10 @@ def _print_outcomes(
     red: str, blue: str, rules: Rules, as_json: bool, sampling: dict[str, Any]
 ) -> None:
     """Evaluate the pair. Folders of seeds are averaged over, as in a league."""
-    from coin_envs.analysis.entries import Roster
     from coin_envs.analysis.evaluation import evaluate
+    from coin_envs.analysis.leagues.entries import Roster
+    from coin_envs.analysis.leagues.scoring import group_outcome, pair_seeds
     from coin_envs.analysis.outcome import outcome_json, outcome_table
-    from coin_envs.analysis.scoring import group_outcome, pair_seeds
 
     roster = Roster()
     reds, blues = roster.group(red), roster.group(blue)

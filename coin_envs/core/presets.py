@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeAlias
 
 from coin_envs._support.checks import check_name, unknown_name
 from coin_envs.core.rules import FIELDS, Rules, check_bool
@@ -55,9 +55,10 @@ PRESETS: Mapping[str, Rules] = MappingProxyType(
 
 _BOTH = "both_players_can_pick_the_same_coin"
 SETTINGS = (*FIELDS, "asymmetric", _BOTH)
+RulesLike: TypeAlias = str | Rules | Mapping[str, Any]
 
 
-def make_rules(rules: str | Rules = "default", **fields: Any) -> Rules:
+def make_rules(rules: RulesLike = "default", **fields: Any) -> Rules:
     """Return the rules of a preset, or a given `Rules`, with some fields changed.
 
     Two shorthands are accepted beside the fields. `asymmetric=True` sets red's payoffs to
@@ -65,7 +66,8 @@ def make_rules(rules: str | Rules = "default", **fields: Any) -> Rules:
     `tie="both"`, and `False` sets `tie="random"` unless `tie` already names one taker.
 
     Args:
-        rules: A preset's name or a `Rules`.
+        rules: A preset's name, a `Rules`, or a dict of these arguments, such as `Rules.to_dict`
+            returns.
         **fields: New values for fields of `Rules`, or the two shorthands.
 
     Raises:
@@ -74,9 +76,10 @@ def make_rules(rules: str | Rules = "default", **fields: Any) -> Rules:
     """
     if isinstance(rules, str):
         rules = PRESETS[check_name("preset", rules, PRESETS)]
+    elif isinstance(rules, Mapping):
+        rules = make_rules(**{str(name): value for name, value in rules.items()})
     elif not isinstance(rules, Rules):
-        hint = "; spread a dict of fields with **" if isinstance(rules, Mapping) else ""
-        raise TypeError(f"rules must be a preset's name or a Rules, got {rules!r}{hint}")
+        raise TypeError(f"rules must be a preset's name, a Rules or a dict, got {rules!r}")
     if not fields:
         return rules
     for name in fields:

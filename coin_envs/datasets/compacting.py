@@ -12,7 +12,7 @@ from coin_envs.core.picks import pack_step
 from coin_envs.core.replay import check_steps
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import ABSENT, Board, Picks
-from coin_envs.policies.episodes import Episodes, Trace
+from coin_envs.policies.play.episodes import Episodes, Trace
 from coin_envs.policies.protocol import SUM_TOLERANCE
 
 _REWARD_ROUNDING = 1e-6  # of the largest payoff: a trainer may have summed in float64

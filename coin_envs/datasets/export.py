@@ -11,7 +11,7 @@ import numpy as np
 from coin_envs._support.extras import require
 from coin_envs._support.files import replacing
 from coin_envs.core.rules import Rules, check_bool
-from coin_envs.policies.episodes import episode_bytes
+from coin_envs.policies.play.episodes import episode_bytes
 
 _VERSION = 1
 _GROUP_BYTES = 2**24

@@ -8,7 +8,7 @@ import numpy as np
 
 from coin_envs._support.checks import check_bytes
 from coin_envs.core.rules import Rules
-from coin_envs.policies.episodes import episode_bytes
+from coin_envs.policies.play.episodes import episode_bytes
 
 Item = dict[str, Any]
 

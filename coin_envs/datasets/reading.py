@@ -21,7 +21,7 @@ from coin_envs.datasets.shards import (
     shard_files,
 )
 from coin_envs.datasets.transitions import Transitions
-from coin_envs.policies.episodes import Trace
+from coin_envs.policies.play.episodes import Trace
 
 _MAPPED_FILES = 96  # each holds a file descriptor, and macOS allows a process 256
 _SCAN_STEPS = 2**18

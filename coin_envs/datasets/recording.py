@@ -20,10 +20,10 @@ from coin_envs.datasets.manifest import Manifest
 from coin_envs.datasets.reading import EpisodeDataset
 from coin_envs.datasets.shards import Shard, shard_files, to_stored, write_shard
 from coin_envs.engine.threads import in_order, usable_cores
-from coin_envs.policies.episodes import Trace, blocks, trace
 from coin_envs.policies.loading import as_pair
+from coin_envs.policies.play.episodes import Trace, blocks, trace
 from coin_envs.policies.protocol import Policy, name_of
-from coin_envs.policies.table import TablePolicy
+from coin_envs.policies.tables.policy import TablePolicy
 
 _JOB_STEPS = 2**22  # the most that is played at once: a trace of 76 MB
 _REPLAYED_EPISODES = 8192

@@ -18,7 +18,7 @@ import numpy as np
 from coin_envs.core.picks import unpack_actions
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import ABSENT
-from coin_envs.policies.episodes import Trace
+from coin_envs.policies.play.episodes import Trace
 
 DTYPES: dict[str, np.dtype] = {
     "boards": np.dtype("<u2"),

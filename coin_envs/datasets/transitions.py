@@ -7,7 +7,7 @@ import numpy as np
 from coin_envs._support.checks import check_bytes
 from coin_envs.core.rules import PLAYERS, Rules
 from coin_envs.datasets.items import Item, Items
-from coin_envs.policies.episodes import Trace, episode_bytes
+from coin_envs.policies.play.episodes import Trace, episode_bytes
 
 _PIECE_BYTES = 2**23  # read at once, since a read also builds the other player's observations
 _STEP_FIELDS = ("actions", "rewards", "took_own", "took_other", "action_prob")

@@ -13,7 +13,7 @@ from coin_envs.datasets.folder import TO_OVERWRITE, claim
 from coin_envs.datasets.manifest import Manifest
 from coin_envs.datasets.reading import EpisodeDataset
 from coin_envs.datasets.shards import write_shard
-from coin_envs.policies.episodes import Episodes, Trace, episode_bytes
+from coin_envs.policies.play.episodes import Episodes, Trace, episode_bytes
 
 _CHECK_BYTES = 2**23  # of episodes that are checked at once
 

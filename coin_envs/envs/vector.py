@@ -17,7 +17,7 @@ from coin_envs.envs import spaces
 from coin_envs.envs.infos import full_infos
 from coin_envs.envs.options import RulesLike, read_rules
 from coin_envs.policies.loading import as_policy
-from coin_envs.policies.seat import Seat
+from coin_envs.policies.play.seats import Seat
 from coin_envs.render.renderer import FPS, MODES, Renderer
 
 Info = dict[str, Any]

@@ -112,7 +112,7 @@ class Seat:
 def _table_of(policy: Any, rules: Rules, player: int) -> Table:
     # Imported here because they load numba, which the JAX game does not otherwise need.
     from coin_envs.policies.loading import as_policy
-    from coin_envs.policies.tabulation import tabulate
+    from coin_envs.policies.tables.tabulation import tabulate
     from coin_envs.policies.translation import table_at_hand
 
     policy = as_policy(policy)

@@ -4,6 +4,6 @@ from coin_envs.policies.loading import as_policy
 from coin_envs.policies.onnx.export import export_onnx
 from coin_envs.policies.protocol import PlayerView, Policy
 from coin_envs.policies.saving import save_policy
-from coin_envs.policies.table import TablePolicy
+from coin_envs.policies.tables.policy import TablePolicy
 
 __all__ = ["PlayerView", "Policy", "TablePolicy", "as_policy", "export_onnx", "save_policy"]

@@ -8,7 +8,7 @@ from coin_envs.core.rules import Rules, check_player
 from coin_envs.policies.conversion import with_memory
 from coin_envs.policies.networks import OUTPUTS, ObservationPolicy
 from coin_envs.policies.protocol import Policy, name_of
-from coin_envs.policies.table import policy_from
+from coin_envs.policies.tables.policy import policy_from
 from coin_envs.policies.translation import BuiltPolicy, DeclaredPolicy, check_pair
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from coin_envs._support.checks import check_int
 from coin_envs.core.rules import Rules
 from coin_envs.inference.torch_module import call_module, to_numpy
-from coin_envs.policies.memory import map_arrays, repeat
+from coin_envs.policies.play.memory import map_arrays, repeat
 from coin_envs.policies.protocol import PlayerView, are_probabilities, check_shape, name_of
 from coin_envs.policies.translation import BuiltPolicy
 

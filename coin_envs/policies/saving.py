@@ -6,7 +6,7 @@ from typing import Any
 from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.rules import Rules
 from coin_envs.policies.onnx.export import export_onnx
-from coin_envs.policies.table import TablePolicy, save_table
+from coin_envs.policies.tables.policy import TablePolicy, save_table
 
 
 def save_policy(policy: Any, path: FilePath, *, rules: str | Rules | None = None) -> None:

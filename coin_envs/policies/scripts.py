@@ -17,9 +17,9 @@ from coin_envs.core.picks import PICK_CODES, unpack_picks
 from coin_envs.core.rules import DIRECTIONS, Rules
 from coin_envs.core.table import Table
 from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, walk
+from coin_envs.policies.play.views import own_board
 from coin_envs.policies.protocol import PlayerView
 from coin_envs.policies.translation import BuiltPolicy, match_moves
-from coin_envs.policies.views import own_board
 from coin_envs.solver.limits import MAX_BOARDS
 
 # In boards and picks here, the script is always in red's place.

@@ -12,9 +12,9 @@ import numpy as np
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import FIELDS, PLAYERS, Rules
 from coin_envs.core.table import Table
-from coin_envs.policies.probing import ignores_its_seat
+from coin_envs.policies.play.rehearsal import ignores_its_seat
+from coin_envs.policies.play.views import LazyView, observe, own_board
 from coin_envs.policies.protocol import PlayerView, Policy, check_shape, name_of
-from coin_envs.policies.views import LazyView, observe, own_board
 
 # The fields in which a game may differ from the one that a policy was made for. A difference in
 # any other, also in one that is added later, is refused. That includes `edges` and `pickup`: no

@@ -22,7 +22,7 @@ from coin_envs.learn.exact.scores import scores
 from coin_envs.learn.exact.settings import NaiveSettings
 from coin_envs.learn.exact.updates import UPDATES
 from coin_envs.learn.result import TrainResult
-from coin_envs.policies.table import table_policy
+from coin_envs.policies.tables.policy import table_policy
 from coin_envs.solver.limits import MAX_KEPT_VALUES, check_boards, check_work
 from coin_envs.solver.memories import memory_update
 from coin_envs.solver.product import product

@@ -8,7 +8,7 @@ from coin_envs.core.picks import pick_statistics, reward_weights
 from coin_envs.core.rules import PLAYERS, Rules
 from coin_envs.core.table import Table
 from coin_envs.policies.loading import as_policy
-from coin_envs.policies.tabulation import tabulate
+from coin_envs.policies.tables.tabulation import tabulate
 from coin_envs.solver.backward import respond
 from coin_envs.solver.forward import expected_picks
 from coin_envs.solver.limits import MAX_ROWS

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.policies.play.seats import Seat
 from coin_envs.policies.protocol import Policy
-from coin_envs.policies.seat import Seat
 
 
 class Segment(NamedTuple):

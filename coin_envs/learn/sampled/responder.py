@@ -13,7 +13,7 @@ from coin_envs.learn.sampled.ppo import IndependentLearners, Learner
 from coin_envs.learn.sampled.running import policy_of
 from coin_envs.learn.sampled.settings import Settings
 from coin_envs.learn.sampled.shaping_network import ShapingNetwork
-from coin_envs.policies.episodes import rollout
+from coin_envs.policies.play.episodes import rollout
 from coin_envs.policies.protocol import Policy
 
 _SETTINGS = Settings(horizon=64, minibatch=2048, discount=0.98, gae_lambda=0.6, entropy=0.02)

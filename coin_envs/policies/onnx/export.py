@@ -21,8 +21,8 @@ from coin_envs.inference.torch_module import first_weight
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.networks import ModulePolicy, ObservationPolicy
 from coin_envs.policies.onnx.policy import OnnxPolicy, header
+from coin_envs.policies.play.views import LazyView
 from coin_envs.policies.protocol import PlayerView, ask, name_of
-from coin_envs.policies.views import LazyView
 
 _TOLERANCE = 1e-4
 _TRACED, _TRIED = 3, (1, 37)  # the batch sizes for tracing, and for trying the file

@@ -12,8 +12,8 @@ from coin_envs.core.rules import Rules, check_player
 from coin_envs.inference.onnx_graph import OnnxGraph
 from coin_envs.policies.networks import ObservationPolicy
 from coin_envs.policies.onnx.wiring import Wiring
+from coin_envs.policies.play.views import LazyView
 from coin_envs.policies.protocol import PlayerView, are_probabilities
-from coin_envs.policies.views import LazyView
 
 _KEY, _FORMAT = "coin_envs.policy", 1
 

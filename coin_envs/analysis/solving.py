@@ -9,7 +9,7 @@ from coin_envs.core.boards import board_count
 from coin_envs.core.rules import Rules
 from coin_envs.core.table import Table
 from coin_envs.policies.protocol import Policy
-from coin_envs.policies.tabulation import memory_states, tabulate
+from coin_envs.policies.tables.tabulation import memory_states, tabulate
 from coin_envs.solver.forward import expected_picks
 from coin_envs.solver.limits import UnsolvableError, check_work
 

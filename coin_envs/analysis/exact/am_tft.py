@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 from coin_envs._support.checks import check_number
-from coin_envs.analysis.welfare import check_weights
+from coin_envs.analysis.exact.welfare import check_weights
 from coin_envs.core.boards import board_count, board_index
 from coin_envs.core.params import params_of
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.policies.loading import as_policy
+from coin_envs.policies.play.views import own_board
 from coin_envs.policies.protocol import PlayerView, Policy
-from coin_envs.policies.tabulation import tabulate
-from coin_envs.policies.views import own_board
+from coin_envs.policies.tables.tabulation import tabulate
 from coin_envs.solver.dynamics import dynamics
 from coin_envs.solver.joint import best_plan, punishment_costs
 from coin_envs.solver.limits import MAX_ROWS

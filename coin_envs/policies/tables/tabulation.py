@@ -16,11 +16,11 @@ from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, code_seen_by
 from coin_envs.core.rules import Rules
 from coin_envs.core.table import Table
-from coin_envs.policies.memory import take
-from coin_envs.policies.probing import GAMES, random_play, replay
+from coin_envs.policies.play.memory import take
+from coin_envs.policies.play.rehearsal import GAMES, random_play, replay
+from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask, name_of
 from coin_envs.policies.translation import check_game, table_at_hand
-from coin_envs.policies.views import view_of
 from coin_envs.solver.dynamics import possible_pick_codes
 from coin_envs.solver.limits import UnsolvableError, check_boards, check_rows
 

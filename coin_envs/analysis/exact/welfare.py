@@ -11,7 +11,7 @@ from coin_envs.core.picks import PICK_CODES
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import PLAYERS, Rules
 from coin_envs.core.table import Table
-from coin_envs.policies.table import TablePolicy, table_policy
+from coin_envs.policies.tables.policy import TablePolicy, table_policy
 from coin_envs.solver.dynamics import dynamics
 from coin_envs.solver.joint import Plan, best_plan
 

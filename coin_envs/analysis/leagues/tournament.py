@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.entries import Roster
 from coin_envs.analysis.evaluation import check_options, play_pair
-from coin_envs.analysis.exact import Solver
-from coin_envs.analysis.league_result import League
-from coin_envs.analysis.response import best_response
-from coin_envs.analysis.scoring import YARDSTICKS, Results, pair_key, pair_seeds
+from coin_envs.analysis.exact.response import best_response
+from coin_envs.analysis.leagues.entries import Roster
+from coin_envs.analysis.leagues.result import League
+from coin_envs.analysis.leagues.scoring import YARDSTICKS, Results, pair_key, pair_seeds
+from coin_envs.analysis.solving import Solver
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules, is_symmetric
 from coin_envs.policies.protocol import Policy

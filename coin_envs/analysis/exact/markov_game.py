@@ -16,8 +16,8 @@ from coin_envs.core.table import Table
 from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.policies.loading import as_pair, as_policy
 from coin_envs.policies.protocol import are_probabilities
-from coin_envs.policies.table import TablePolicy, table_policy
-from coin_envs.policies.tabulation import tabulate
+from coin_envs.policies.tables.policy import TablePolicy, table_policy
+from coin_envs.policies.tables.tabulation import tabulate
 from coin_envs.solver.libraries import common_library, library_of
 from coin_envs.solver.limits import check_boards
 from coin_envs.solver.memories import memory_update

@@ -11,8 +11,8 @@ from coin_envs.core.packed_game import unpack_board
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Board
 from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask
-from coin_envs.policies.views import view_of
 
 GAMES = 32
 _MAX_STEPS = 256

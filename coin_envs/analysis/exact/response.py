@@ -7,8 +7,8 @@ from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules, check_player
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.protocol import name_of
-from coin_envs.policies.table import TablePolicy, table_policy
-from coin_envs.policies.tabulation import memory_states, tabulate
+from coin_envs.policies.tables.policy import TablePolicy, table_policy
+from coin_envs.policies.tables.tabulation import memory_states, tabulate
 from coin_envs.solver.backward import respond
 from coin_envs.solver.limits import check_rows
 

@@ -51,7 +51,7 @@ class Frontier:
         Returns:
             The figure.
         """
-        from coin_envs.analysis.frontier_plot import frontier_figure
+        from coin_envs.analysis.exact.plots import frontier_figure
 
         return frontier_figure(self.points, self.references, describe(self.rules), ax)
 

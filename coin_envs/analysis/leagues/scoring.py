@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.analysis.entries import Member
 from coin_envs.analysis.intervals import between_groups_interval, mean_interval
+from coin_envs.analysis.leagues.entries import Member
+from coin_envs.analysis.leagues.standings import FIGURES, Standing, group_standing
 from coin_envs.analysis.outcome import Outcome, mean_outcome
-from coin_envs.analysis.standings import FIGURES, Standing, group_standing
 from coin_envs.policies.protocol import Policy
 
 YARDSTICKS = ("defect", "cooperate")  # every member meets these

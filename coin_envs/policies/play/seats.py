@@ -8,10 +8,10 @@ from coin_envs.core import streams
 from coin_envs.core.packed_game import unpack_board
 from coin_envs.engine.cpu.games import restore
 from coin_envs.engine.tracked_batch import TrackedBatch
-from coin_envs.policies.memory import put, take
+from coin_envs.policies.play.memory import put, take
+from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask
 from coin_envs.policies.translation import check_game, table_at_hand
-from coin_envs.policies.views import view_of
 
 _ALL = slice(None)
 

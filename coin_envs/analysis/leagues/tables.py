@@ -6,8 +6,8 @@ from typing import Any
 
 from coin_envs._support.checks import check_name
 from coin_envs._support.tables import latex_table, latex_text
+from coin_envs.analysis.leagues.standings import OPPONENTS_FIGURES, Standing
 from coin_envs.analysis.outcome import Outcome, rounded
-from coin_envs.analysis.standings import OPPONENTS_FIGURES, Standing
 
 HEADINGS = {
     "self_play": "itself",

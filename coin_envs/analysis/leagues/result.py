@@ -10,9 +10,9 @@ from coin_envs._support.checks import check_int, unknown_name
 from coin_envs._support.files import FilePath, replacing
 from coin_envs._support.tables import html_table, text_table, write_csv
 from coin_envs._version import __version__
-from coin_envs.analysis import league_tables
+from coin_envs.analysis.leagues import tables as league_tables
+from coin_envs.analysis.leagues.standings import Standing
 from coin_envs.analysis.outcome import FIGURES, Outcome, outcome_json, without_nan
-from coin_envs.analysis.standings import Standing
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import PLAYERS, Rules, check_player
 
@@ -168,7 +168,7 @@ class League:
         Returns:
             The figure that was drawn on.
         """
-        from coin_envs.analysis.plots import Panel, league_figure
+        from coin_envs.analysis.leagues.plots import Panel, league_figure
 
         seats = self._seats if player is None else [self._check_seat(player)]
         panels = [Panel(p, self._reward(p), self.to_rows(player=p), self._outcomes) for p in seats]

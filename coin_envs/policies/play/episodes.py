@@ -20,8 +20,8 @@ from coin_envs.core.transition import Board, Picks
 from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.policies.loading import as_pair
+from coin_envs.policies.play.seats import Seat
 from coin_envs.policies.protocol import Policy, name_of
-from coin_envs.policies.seat import Seat
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

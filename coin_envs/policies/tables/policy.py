@@ -18,11 +18,11 @@ from coin_envs.core.table import Table
 from coin_envs.core.transition import Picks
 from coin_envs.policies.conversion import convert
 from coin_envs.policies.folders import folder_at, load_folder
+from coin_envs.policies.play.views import own_board
 from coin_envs.policies.protocol import PlayerView, Policy, name_of
-from coin_envs.policies.table_file import SavedTables, read_tables, write_tables
-from coin_envs.policies.tabulation import tabulate
+from coin_envs.policies.tables.file import SavedTables, read_tables, write_tables
+from coin_envs.policies.tables.tabulation import tabulate
 from coin_envs.policies.translation import BuiltPolicy, is_seatless_class, match_moves, own_rules
-from coin_envs.policies.views import own_board
 
 
 class TablePolicy(BuiltPolicy):
