@@ -1,56 +1,47 @@
 """A progress bar on standard error."""
 
-import time
+import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 
 @contextmanager
 def progress_bar(
     description: str | None, total: int | None, *, delay: float = 1.0
-) -> Iterator[Callable[..., None]]:
+) -> Iterator[Callable[..., Any]]:
     """Yield a function `advance(n=1)`, which counts n more items as done.
-
-    The bar is redrawn from `advance`, not from a thread, so that the work may fork.
 
     Args:
         description: What is being counted. With `None` there is no bar.
         total: How many items there are, or `None` if that is not known.
         delay: The seconds to wait before the bar appears, so that quick work shows none.
     """
-    if description is None:
+    if description is None or sys.stderr is None:
         yield lambda n=1: None
         return
-    from rich import progress
-    from rich.console import Console
+    from tqdm import tqdm
 
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
-        auto_refresh=False,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-    task = bar.add_task(description, total=total)
-    due = time.monotonic() + delay
-    pending = 0
+    # By default tqdm starts a thread, which makes a fork unsafe, and takes a multiprocessing
+    # lock, after which the caller could no longer choose a start method.
+    class Bar(tqdm):
+        monitor_interval, _lock = 0, threading.RLock()
 
-    def advance(n: int = 1) -> None:
-        nonlocal due, pending
-        pending += n
-        if time.monotonic() >= due:
-            bar.advance(task, pending)
-            bar.start()
-            bar.refresh()
-            due, pending = time.monotonic() + 0.1, 0
+    timing = {"delay": delay, "mininterval": 0.5, "miniters": 0}
+    with Bar(desc=description, total=total, file=_Stderr(), dynamic_ncols=True, **timing) as bar:
+        yield bar.update
 
-    advance(0)
-    try:
-        yield advance
-    finally:
-        if bar.live.is_started:
-            bar.advance(task, pending)
-            bar.stop()
+
+class _Stderr:
+    """Standard error, except that a closed terminal or pipe does not stop the work."""
+
+    def write(self, text: str) -> None:
+        with suppress(OSError, ValueError):
+            print(text, end="", file=sys.stderr, flush=True)
+
+    def flush(self) -> None:
+        """Do nothing, because `write` has flushed."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr, name)

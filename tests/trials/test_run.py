@@ -112,7 +112,7 @@ def test_the_objective_cannot_change_the_recorded_config():
 
 @pytest.mark.parametrize("progress", [False, True])
 def test_a_long_study_shows_progress_on_standard_error(progress, monkeypatch, capsys):
-    monkeypatch.setattr("time.monotonic", itertools.count().__next__)
+    monkeypatch.setattr("tqdm.std.time", itertools.count().__next__)
     run(echo, grid(1, 2, 3), progress=progress)
     out, err = capsys.readouterr()
     assert out == "" and ("3/3" in err) == progress
