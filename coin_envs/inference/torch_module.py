@@ -1,44 +1,35 @@
 """Runs a torch module on NumPy arrays, and leaves the module as it was."""
 
 import itertools
+import os
+import pickle
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from coin_envs._support.extras import require
 
-
-@contextmanager
-def evaluating(module: Any) -> Iterator[None]:
-    """Switch to eval mode without gradients. Afterwards every submodule has its old mode."""
-    torch = require("torch", "torch")
-    # A frozen TorchScript module has no mode.
-    modes = [(each, each.training) for each in module.modules() if hasattr(each, "training")]
-    try:
-        if any(training for _, training in modes):
-            with suppress(NotImplementedError):  # `torch.export` has fixed its module's mode
-                module.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        # Through `train`, which modules may override. Parents come first, so a child's mode holds.
-        for each, training in modes:
-            if each.training != training:
-                each.train(training)
-        # A child of two parents is listed once, and its second parent may have switched it.
-        for each, training in modes:
-            if each.training != training:
-                each.training = training
+# Held while any module's mode or buffers are switched. Modules can share parts, so there is one.
+_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit a switched module or a held lock
+    os.register_at_fork(before=lambda: _LOCK.acquire(), after_in_parent=lambda: _LOCK.release())
+    os.register_at_fork(after_in_child=lambda: globals().update(_LOCK=threading.RLock()))
 
 
 def call_module(module: Any, /, *args: np.ndarray, **kwargs: np.ndarray) -> Any:
-    """Return `module(*args, **kwargs)` under `evaluating`, with tensors as NumPy arrays.
+    """Return `module(*args, **kwargs)` in eval mode, with tensors as NumPy arrays.
+
+    The module keeps its mode and its buffers. Several threads may call it at once.
 
     The arguments go to the device of the module's weights, and float32 arguments are converted to
     the weights' float type. Otherwise nothing is copied: the module can write to a writable
     argument, and a result may be a view of an argument or of a parameter.
+
+    Raises:
+        ValueError: If the module's answer depends on what an earlier call left in a buffer.
     """
     torch = require("torch", "torch")
     weight = first_weight(module)
@@ -47,9 +38,65 @@ def call_module(module: Any, /, *args: np.ndarray, **kwargs: np.ndarray) -> Any:
         tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
         return tensor.to(weight.device, weight.dtype if array.dtype == np.float32 else None)
 
-    with evaluating(module):
-        result = module(*map(to_torch, args), **{k: to_torch(v) for k, v in kwargs.items()})
-    return to_numpy(torch, result)
+    def call() -> Any:
+        named = {name: to_torch(array) for name, array in kwargs.items()}
+        return to_numpy(torch, module(*map(to_torch, args), **named))
+
+    with plain_torch(weight.device.type), _evaluating(torch, module) as buffers:
+        result = call()
+        for owner, name, old in buffers:
+            new = owner._buffers[name]
+            if new is not old and (old is None or new is None or not torch.equal(old, new)):
+                if pickle.dumps(result) == pickle.dumps(call()):  # compares any nest of arrays
+                    break  # it only counts or logs there
+                raise ValueError(
+                    f"{type(module).__name__} keeps state in its buffer {name!r}; take the "
+                    "memory as an argument of forward and return it, with a memory_size"
+                )
+    return result
+
+
+@contextmanager
+def plain_torch(device: str) -> Iterator[None]:
+    """Compute without gradients, and without the caller's autocast or inference mode."""
+    torch = require("torch", "torch")
+    with torch.inference_mode(False), torch.no_grad(), torch.autocast(device, enabled=False):
+        yield
+
+
+@contextmanager
+def _evaluating(torch: Any, module: Any) -> Iterator[list[tuple[Any, str, Any]]]:
+    """Switch to eval mode and to copies of the buffers. Yield each (owner, name, own buffer)."""
+    with ExitStack() as undo:
+        undo.enter_context(_LOCK)
+        parts = [each for each in module.modules() if hasattr(each, "training")]  # unless frozen
+        if training := any(each.training for each in parts):
+            undo.callback(_set_modes, [(each, each.training) for each in parts])
+            with suppress(NotImplementedError):  # `torch.export` has fixed its module's mode
+                module.eval()
+        buffers = [
+            (each, name, old)
+            for each in parts
+            for name, old in each._buffers.items()
+            if old is None or (type(old) is torch.Tensor and old.layout == torch.strided)
+        ]
+        for owner, name, old in buffers:
+            undo.callback(owner._buffers.__setitem__, name, old)
+            owner._buffers[name] = None if old is None else old.clone()
+        if not (training or buffers):
+            undo.close()  # nothing was switched, so other threads need not wait
+        yield buffers
+
+
+def _set_modes(modes: list[tuple[Any, bool]]) -> None:
+    # Through `train`, which modules may override. Parents come first, so a child's mode holds.
+    for each, training in modes:
+        if each.training != training:
+            each.train(training)
+    # A child of two parents is listed once, and its second parent may have switched it.
+    for each, training in modes:
+        if each.training != training:
+            each.training = training
 
 
 def first_weight(module: Any) -> Any:

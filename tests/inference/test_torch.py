@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -123,3 +126,37 @@ def test_every_submodule_keeps_its_mode_even_after_an_error(outer):
     assert inside == [False] * 8
     assert [each.training for each in module.modules()] == [outer, not outer, outer]
     assert not module[0].running_mean.any()
+
+
+def test_threads_and_the_callers_torch_state_change_neither_the_answer_nor_the_module():
+    module = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.BatchNorm1d(8))
+    module[0].register_forward_hook(lambda *_: time.sleep(0.001))  # lets another thread in
+    obs = np.random.default_rng(0).random((5, 3), np.float32)
+    expected = call_module(module, obs)
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(call_module, [module] * 20, [obs] * 20))
+    with torch.autocast("cpu", torch.bfloat16), torch.inference_mode():
+        answers.append(call_module(module, obs))
+    assert_array_equal(answers, [expected] * 21)
+    assert module[1].training and not module[1].running_mean.any()
+
+
+class Tally(torch.nn.Module):
+    def __init__(self, weight):
+        super().__init__()
+        self.weight = weight
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, obs):
+        self.calls += 1
+        return obs + self.weight * self.calls
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize("wrap", [lambda module: module, torch.jit.script])
+def test_a_buffer_is_never_written_and_state_in_one_is_refused(wrap):
+    counting, remembering, obs = wrap(Tally(0)), wrap(Tally(1)), np.ones(2, np.float32)
+    assert_array_equal(call_module(counting, obs), obs)
+    with pytest.raises(ValueError, match="keeps state in its buffer 'calls'"):
+        call_module(remembering, obs)
+    assert counting.calls == remembering.calls == 0
