@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._support.checks import check_int
+from coin_envs._support.checks import check_int, check_version
 from coin_envs._support.files import FilePath, replacing, user_path
 
 # Compression can hide a huge array in a small file, so sizes are checked before anything is read.
@@ -60,19 +60,17 @@ def load_archive(path: FilePath, kind: str, version: int, names: Iterable[str]) 
                 header = json.loads(str(_read_array(archive, "header")))
                 if header["format"] != f"coin_envs.{kind}":
                     raise ValueError(f"it holds a {header['format']}")
-                if check_int("its version", header["version"], 1) <= version:
-                    return {
-                        name: _read_array(archive, name) if f"{name}.npy" in sizes else header[name]
-                        for name in names
-                    }
+                found = check_int("its version", header["version"], 1)
+                entries = {
+                    name: _read_array(archive, name) if f"{name}.npy" in sizes else header[name]
+                    for name in (names if found <= version else ())
+                }
         # On damaged input, zipfile, its decompressors and NumPy raise a dozen kinds of error.
         except Exception as error:
             reason = str(error) or type(error).__name__
             raise ValueError(f"{path} is not a saved {kind}, or is damaged: {reason}") from None
-    raise ValueError(
-        f"{path} has format {header['version']}, and this release reads up to {version}; "
-        "upgrade coin-envs"
-    )
+    check_version(path, found, version)
+    return entries
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

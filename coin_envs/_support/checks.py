@@ -60,3 +60,11 @@ def check_bytes(what: str, size: int, advice: str) -> None:
         raise ValueError(
             f"{what} would need {size // 2**30:,} GiB, and the limit is {_MOST_GIB} GiB; {advice}"
         )
+
+
+def check_version(path: object, version: int, newest: int) -> None:
+    """Refuse a file whose format is newer than `newest`, the newest that this release reads."""
+    if version > newest:
+        raise ValueError(
+            f"{path} has format {version}, and this release reads up to {newest}; upgrade coin-envs"
+        )

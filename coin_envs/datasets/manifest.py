@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from coin_envs._support.checks import check_int
+from coin_envs._support.checks import check_int, check_version
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.datasets.shards import DTYPES, PREFIX, Shard, file_name
@@ -83,11 +83,7 @@ def read_header(path: Path, text: bytes) -> dict[str, Any]:
         if not isinstance(entries, dict) or entries.get("format") != KIND:
             raise ValueError(f"its format is not {KIND!r}")
         version = check_int("version", entries["version"], 1)
-    if version > VERSION:
-        raise ValueError(
-            f"{path} has format {version}, and this release reads up to {VERSION}; "
-            "upgrade coin-envs"
-        )
+    check_version(path, version, VERSION)
     with naming_damage(path):
         prefix = entries["prefix"] if version == 2 else ""
         if not re.fullmatch(PREFIX, prefix):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._support.checks import check_int
+from coin_envs._support.checks import check_int, check_version
 from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules, check_player
 from coin_envs.inference.onnx_graph import OnnxGraph
@@ -74,11 +74,10 @@ def _read_header(path: Path, text: str) -> tuple[Rules, int | None]:
         entries = json.loads(text)
         version = check_int("version", entries["version"], 1)
         if version <= _FORMAT:
-            player = entries["player"]
-            return make_rules(**entries["rules"]), None if player is None else check_player(player)
+            rules = make_rules(**entries["rules"])
+            player = None if entries["player"] is None else check_player(entries["player"])
     except (KeyError, TypeError, ValueError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} has a damaged entry {_KEY!r}: {reason}") from None
-    raise ValueError(
-        f"{path} has format {version}, and this release reads up to {_FORMAT}; upgrade coin-envs"
-    )
+    check_version(path, version, _FORMAT)
+    return rules, player
