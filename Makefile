@@ -2,15 +2,16 @@ PYTHON ?= python3
 BASE := .venv-demo
 DEV := .venv
 UV := .venv-uv/bin/uv
-TIMINGS := build/bench/timings.jsonl
+RESULTS := build/bench/results.json
 # A prefix for commands that start Ray, such as one that confines them to the loopback network.
 SANDBOX ?=
 # Two workers, each with whole files, in the order that tests/conftest.py gives them.
-PYTEST := OMP_NUM_THREADS=1 $(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+PYTEST := OMP_NUM_THREADS=1 $(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder \
+	--benchmark-disable
 # uv compiles no bytecode, so Python must be free to keep it for the modules that are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-all lint api bench bench-once paper check-wheel check-lowest
+.PHONY: demo quick test test-all lint api bench bench-all bench-once paper check-wheel check-lowest
 
 demo: $(BASE)/installed
 	$(BASE)/bin/coin-envs play tit_for_tat defect
@@ -39,12 +40,14 @@ lint: $(DEV)/installed
 api: $(DEV)/installed
 	$(DEV)/bin/python docs/make_api.py
 
-bench: $(DEV)/installed
-	mkdir -p $(dir $(TIMINGS))
-	rm -f $(TIMINGS)
-	COIN_ENVS_TIMINGS=$(TIMINGS) $(SANDBOX) $(DEV)/bin/pytest -q benchmarks
-	$(DEV)/bin/python -m benchmarks.report $(TIMINGS)
+# `bench` times the rows that the manual quotes, in about two minutes. `bench-all` times every row.
+bench: ROWS := -m tour
+bench bench-all: $(DEV)/installed
+	mkdir -p $(dir $(RESULTS))
+	$(SANDBOX) $(DEV)/bin/pytest -q benchmarks $(ROWS) --benchmark-quiet --benchmark-json $(RESULTS)
+	$(DEV)/bin/python -m benchmarks.report $(RESULTS)
 
+# Each benchmark once and untimed, to see that it works.
 bench-once: $(DEV)/installed
 	$(PYTEST) benchmarks
 

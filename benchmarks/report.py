@@ -1,8 +1,8 @@
-"""Turn the benchmarks' timings into a table of ratios, and a plot of rate against batch size.
+"""Turn pytest-benchmark's JSON into a table of ratios, and a plot of rate against batch size.
 
-    python -m benchmarks.report build/bench/timings.jsonl
+    python -m benchmarks.report build/bench/results.json
 
-Writes `ratios.md` and `speed.png` beside that file, and prints the table.
+Writes `ratios.md` and `speed.png` beside that file.
 """
 
 import argparse
@@ -16,37 +16,46 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-Row = Mapping[str, Any]  # as `turns.row` makes it
+Row = Mapping[str, Any]  # a benchmark's `extra_info`
 
-# Each curve's rows, which of their two times it shows, and how it looks.
+# Each curve's rows, which of their two rates it shows, and how it looks.
 CURVES = {
-    "CoinGameBatch": ("step", "seconds", "#0072B2", "o"),
-    "coin_envs.jax, scan": ("JAX scan", "seconds", "#009E73", "s"),
-    "JaxMARL, best of vmap and scan": ("step", "its_seconds", "#D55E00", "^"),
+    "CoinGameBatch": ("step", "rate", "#0072B2", "o"),
+    "coin_envs.jax, scan": ("JAX scan", "rate", "#009E73", "s"),
+    "JaxMARL, best of vmap and scan": ("step", "peer_rate", "#D55E00", "^"),
 }
 
 
 def table(rows: Sequence[Row]) -> str:
-    """Return the rows in Markdown."""
-    header = ["what", "time", "beside", "its time", "ratio of rates", "quartiles", "target", "met"]
-    lines = [header, ["---", "---:", "---", "---:", "---:", "---:", "---:", "---"]]
+    """Return the rows in Markdown, padded so that they can also be read in a terminal."""
+    header = ["what", "time", "per second", "beside", "its time", "ratio", "quartiles"]
+    lines = [header, ["---", "---:", "---:", "---", "---:", "---:", "---:"]]
     for row in rows:
-        cells = [row["what"], _time(row["seconds"])]
-        if "ratio" in row:
-            low, median, high = map(_digits, row["ratio"])
-            cells += [row["beside"], _time(row["its_seconds"]), median, f"{low} to {high}"]
-        if row["least"] is not None:
-            cells += [_digits(row["least"]), "yes" if row["ratio"][1] >= row["least"] else "**no**"]
+        cells = [row["what"], _short(1 / row["rate"], "s"), _short(row["rate"])]
+        if "peer" in row:
+            cells += [row["peer"], _short(1 / row["peer_rate"], "s"), _digits(row["ratio"])]
+            cells.append(" to ".join(map(_digits, row["ratio_quartiles"])))
         lines.append(cells + [""] * (len(header) - len(cells)))
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "".join(f"| {' | '.join(map(str.ljust, cells, widths))} |\n" for cells in lines)
+
+
+def missed_targets(rows: Sequence[Row]) -> list[str]:
+    """Return a sentence for each ratio that is below its target."""
+    return [
+        f"Below its target of {_digits(row['target'])}: {row['what']}, beside {row['peer']}."
+        for row in rows
+        if row["target"] is not None and row["ratio"] < row["target"]
+    ]
 
 
 def _digits(value: float) -> str:
     return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
-def _time(seconds: float) -> str:
-    return EngFormatter("s")(float(_digits(seconds)))
+def _short(value: float, unit: str = "") -> str:
+    """Three digits and an SI prefix, such as "3.76 ns" or "266 M"."""
+    return EngFormatter(unit)(float(_digits(value))) if unit or value >= 1 else _digits(value)
 
 
 def plot(rows: Sequence[Row]) -> Figure:
@@ -55,10 +64,10 @@ def plot(rows: Sequence[Row]) -> Figure:
     axes, counts = figure.subplots(), set()
     for label, (what, side, color, marker) in CURVES.items():
         rates = {
-            int(match[1].replace(",", "")): 1 / row[side]
+            int(match[1].replace(",", "")): row[side]
             for row in rows
             if (match := re.fullmatch(rf"{what}, jaxmarl, ([\d,]+) games", row["what"]))
-            and row["beside"].startswith("JaxMARL")
+            and row["peer"].startswith("JaxMARL")
         }
         x = sorted(rates)
         label += "" if rates else " (not run)"
@@ -78,12 +87,12 @@ def plot(rows: Sequence[Row]) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("timings", type=Path, help="the file that COIN_ENVS_TIMINGS named")
-    path = parser.parse_args().timings
-    rows = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    parser.add_argument("results", type=Path, help="a file from --benchmark-json or -autosave")
+    path = parser.parse_args().results
+    rows = [each["extra_info"] for each in json.loads(path.read_bytes())["benchmarks"]]
     path.with_name("ratios.md").write_text(table(rows), "utf-8")
     plot(rows).savefig(path.with_name("speed.png"), dpi=130)
-    print(f"{table(rows)}\nWrote ratios.md and speed.png in {path.parent}")
+    print(f"Wrote ratios.md and speed.png in {path.parent}")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,11 @@
-"""The work that the step benchmarks time: whole episodes, with their resets.
+"""The work that the step benchmarks time: whole episodes, with their resets."""
 
-Run as a script with RULES and GAMES, it plays the given number of episodes for each line of its
-input. That is how two versions of the package are timed in turns.
-"""
-
-import sys
-import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from benchmarks.turns import Job
 from coin_envs import CoinGameBatch, Rules
 
 
@@ -33,11 +28,8 @@ def episode(games: CoinGameBatch, actions: Any) -> Callable[[], Any]:
     return run
 
 
-if __name__ == "__main__":
-    games = CoinGameBatch(int(sys.argv[2]), rules=sys.argv[1])
-    run = episode(games, random_actions(games.rules, games.num_envs))
-    print(zlib.crc32(b"".join(array.tobytes() for array in vars(run()).values())), flush=True)
-    for line in sys.stdin:
-        for _ in range(int(line)):
-            run()
-        print("done", flush=True)
+def step_job(rules: str, count: int) -> Job:
+    """An episode of `count` games on random actions, counted in game steps."""
+    games = CoinGameBatch(count, rules=rules)
+    actions = random_actions(games.rules, count)
+    return Job(episode(games, actions), count * len(actions))

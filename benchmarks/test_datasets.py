@@ -23,6 +23,7 @@ def new_folder(tmp_path):
     return map(tmp_path.joinpath, map(str, itertools.count())).__next__
 
 
+@pytest.mark.tour
 def test_record(compare, new_folder):
     job = Job(lambda: record(new_folder(), *PAIR, episodes=EPISODES, progress=False))
     beside = {"rollout": Job(lambda: rollout(*PAIR, episodes=EPISODES))}
@@ -37,6 +38,7 @@ def test_write(compare, new_folder):
     assert (data[:]["rewards"] == episodes.rewards).all()
 
 
+@pytest.mark.tour
 def test_read(compare, data):
     wanted = np.random.default_rng(0).choice(EPISODES, 256, replace=False)
     (batch,) = compare("read 256 episodes", Job(lambda: data[wanted]))

@@ -10,15 +10,21 @@ import numpy as np
 import pytest
 
 import coin_envs
-from benchmarks.stepping import random_actions
-from benchmarks.test_step import step_job
+from benchmarks.stepping import random_actions, step_job
 from benchmarks.turns import Job
 
 
-def test_make_vec(compare):
-    envs = gymnasium.make_vec("CoinGame-v0", 4096)
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [
+        pytest.param("CoinGame-v0", "default", marks=pytest.mark.tour),
+        ("AsymCoinGame-v0", "asymmetric"),
+    ],
+)
+def test_make_vec(compare, name, rules):
+    envs = gymnasium.make_vec(name, 4096)
     envs.reset(seed=0)
-    actions = list(random_actions(coin_envs.PRESETS["default"], 4096)[:, 0].copy())
+    actions = list(random_actions(coin_envs.PRESETS[rules], 4096)[:, 0].copy())
 
     def run():
         for action in actions:
@@ -26,8 +32,8 @@ def test_make_vec(compare):
         envs.step(actions[0])  # the autoreset, which is timed but not counted
         return truncated
 
-    job, step = Job(run, 4096 * len(actions)), {"step": step_job("default", 4096)}
-    assert compare("make_vec, 4,096 games", job, step, least=1 / 3)[0].all()
+    job, step = Job(run, 4096 * len(actions)), {"step": step_job(rules, 4096)}
+    assert compare(f"make_vec, {name}, 4,096 games", job, step, least=1 / 3)[0].all()
 
 
 def one_game(name):
@@ -52,8 +58,10 @@ def one_game(name):
     return Job(run, len(actions))
 
 
-@pytest.mark.parametrize(("name", "least"), [("CoinGame-v0", 1), ("parallel_env", 1 / 1.5)])
-def test_one_game(compare, name, least):
+@pytest.mark.tour
+@pytest.mark.parametrize("name", ["CoinGame-v0", "parallel_env"])
+def test_one_game_beside_cartpole(compare, name):
+    least = 1 if name == "CoinGame-v0" else 1 / 1.5
     episodes = compare(name, one_game(name), {"CartPole": one_game("CartPole-v1")}, least=least)
     assert min(episodes) > 10
 
@@ -64,9 +72,17 @@ FIRST_STEP = {
 }
 
 
-@pytest.mark.parametrize(("cache", "least"), [("warm", 1 / 3), ("cold", 1 / 20)])
-@pytest.mark.parametrize("way", FIRST_STEP)
-def test_new_process(compare, tmp_path, way, cache, least):
+@pytest.mark.parametrize(
+    ("way", "cache"),
+    [
+        ("batch", "warm"),
+        pytest.param("batch", "cold", marks=pytest.mark.large),
+        pytest.param("gymnasium", "warm", marks=pytest.mark.tour),
+        pytest.param("gymnasium", "cold", marks=pytest.mark.large),
+    ],
+)
+def test_new_process(compare, tmp_path, way, cache):
+    least = {"warm": 1 / 3, "cold": 1 / 20}[cache]
     folders = (tmp_path / str(i) for i in itertools.count())
 
     def run(code):

@@ -4,13 +4,13 @@ from functools import partial
 
 import pytest
 
-from benchmarks.test_step import step_job
+from benchmarks.stepping import step_job
 from benchmarks.turns import Job
 from coin_envs.analysis import evaluate
 from coin_envs.policies import TablePolicy
 
 
-@pytest.mark.parametrize("kind", ["scripts", "tables"])
+@pytest.mark.parametrize("kind", [pytest.param("scripts", marks=pytest.mark.tour), "tables"])
 def test_sampled(compare, kind):
     pair, episodes = ["tit_for_tat", "defect"], 2**19
     if kind == "tables":
@@ -21,6 +21,7 @@ def test_sampled(compare, kind):
     assert outcome.reward_per_step[0] == pytest.approx(-0.030632, abs=0.001)
 
 
+@pytest.mark.tour
 def test_exact(compare):
     score = partial(evaluate, "tit_for_tat", "defect")
     sample = Job(partial(score, method="sample", tolerance=0.0005, episodes=10**7))

@@ -1,6 +1,7 @@
 """Making a recurrent model's inputs for many agents, beside a loop over the agents."""
 
 import numpy as np
+import pytest
 
 from benchmarks.turns import Job
 from coin_envs.inference import AgentBatch, TensorGenerator
@@ -59,6 +60,7 @@ class Scene:
         return {spec[0]: tensor for spec, tensor in zip(INPUTS, tensors, strict=True)}
 
 
+@pytest.mark.tour
 def test_beside_a_loop(compare):
     scene = Scene(4096)
     job, loop = Job(scene.batched, 4096), {"Python loop": Job(scene.looped, 4096)}

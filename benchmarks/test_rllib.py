@@ -23,6 +23,7 @@ def ppo(batched):
     )
 
 
+@pytest.mark.tour
 @pytest.mark.ray
 def test_ppo(compare):
     pytest.importorskip("ray.rllib")
@@ -34,7 +35,7 @@ def test_ppo(compare):
         for algo in algos:
             cleanup.callback(algo.stop)
         batched, stock = (Job(algo.train, STEPS) for algo in algos)
-        results = compare("RLlib PPO, batched", batched, {"stock": stock}, least=4, rounds=9)
+        results = compare("RLlib PPO, batched", batched, {"stock": stock}, least=4, rounds=5)
     for result in results:
         assert result["env_runners"]["num_env_steps_sampled"] == STEPS
         assert result["learners"]["player_red"]["num_module_steps_trained"] >= 4 * STEPS

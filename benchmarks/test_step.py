@@ -4,23 +4,25 @@ import numpy as np
 import pytest
 
 from benchmarks.peer import jaxmarl_jobs
-from benchmarks.stepping import episode, random_actions
+from benchmarks.stepping import episode, random_actions, step_job
 from benchmarks.turns import Job
 from coin_envs import PRESETS, CoinGameBatch
 
-SIZES = [16, *(pytest.param(n, marks=pytest.mark.large) for n in (1, 256, 4096, 65_536))]
-
-
-def step_job(rules, count):
-    games = CoinGameBatch(count, rules=rules)
-    actions = random_actions(games.rules, count)
-    return Job(episode(games, actions), count * len(actions))
+TOUR, LARGE = pytest.mark.tour, pytest.mark.large
+SIZES = [
+    pytest.param(1, marks=LARGE),
+    16,
+    *(pytest.param(count, marks=[TOUR, LARGE]) for count in (256, 4096, 65_536)),
+]
+# Byte observations, unequal seats, and float32 observations.
+QUOTED = ("default", "asymmetric", "loqa")
 
 
 @pytest.mark.parametrize("count", SIZES)
 def test_beside_jaxmarl(compare, count):
     what, least = f"step, jaxmarl, {count:,} games", {4096: 95, 65_536: 100}.get(count)
-    ours, *theirs = compare(what, step_job("jaxmarl", count), jaxmarl_jobs(count), least=least)
+    job = step_job("jaxmarl", count)
+    ours, *theirs = compare(what, job, jaxmarl_jobs(count), least=least, rounds=11)
     assert ours.truncated.all() and all(obs.shape == (count, 36) for obs in theirs)
 
 
@@ -40,17 +42,20 @@ def test_jax_beside_jaxmarl(compare, count):
     scan = jax.jit(lambda start, actions: jax.lax.scan(step, start, actions)[0])
     job = Job(lambda: jax.block_until_ready(scan(start, actions))[1], count * len(actions))
     what, least = f"JAX scan, jaxmarl, {count:,} games", 5 if count >= 4096 else None
-    assert compare(what, job, jaxmarl_jobs(count), least=least)[0].sum() == 8 * count
+    obs, *_ = compare(what, job, jaxmarl_jobs(count), least=least, rounds=11)
+    assert obs.sum() == 8 * count
 
 
 @pytest.mark.parametrize(
-    ("rules", "count", "least"),
+    ("rules", "count"),
     [
-        *((rules, 4096, 1 / 20) for rules in PRESETS),
-        *((rules, 65_536, 1 / 6) for rules in ("default", "loqa")),
+        *(pytest.param(rules, 4096, marks=TOUR if rules in QUOTED else ()) for rules in PRESETS),
+        *(pytest.param(rules, 65_536, marks=LARGE) for rules in ("default", "loqa")),
     ],
 )
-def test_beside_fill(compare, rules, count, least):
+def test_beside_fill(compare, rules, count):
+    """Filling as many bytes as a step returns shows how long the writing alone takes."""
+    least = {4096: 1 / 20, 65_536: 1 / 6}[count]
     job = step_job(rules, count)
     memory = np.zeros(sum(array.nbytes for array in vars(job.run()).values()), np.uint8)
     fill = {"fill": Job(lambda: memory.fill(1), count)}
@@ -58,6 +63,7 @@ def test_beside_fill(compare, rules, count, least):
     assert step.truncated.all() and memory.all()
 
 
+@LARGE
 def test_a_batch_larger_than_the_caches(compare):
     large, smaller = step_job("jaxmarl", 655_360), {"65,536 games": step_job("jaxmarl", 65_536)}
     steps = compare("step, jaxmarl, 655,360 games", large, smaller, least=1 / 2)

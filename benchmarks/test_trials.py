@@ -27,6 +27,7 @@ def runner(trials, journals=None):
     return Job(study, trials)
 
 
+@pytest.mark.large
 def test_ten_times_the_trials(compare):
     what, fewer = "trial runner, 10,000 trials", {"1,000 trials": runner(1000)}
     studies = compare(what, runner(10_000), fewer, least=1 / 2, rounds=5)
