@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from coin_envs.codegen.compiling import kernel
 from coin_envs.core.picks import PICK_CODES, reward_table, reward_weights, unpack_picks
 from coin_envs.core.rules import Rules
 from coin_envs.engine.table_play import play_tables
-from coin_envs.policies.play.episodes import blocks, seat_players
+from coin_envs.policies.play.episodes import blocks
+from coin_envs.policies.play.seats import play
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.translation import table_at_hand
 
@@ -123,12 +125,9 @@ def play_block(
     red: Policy, blue: Policy, rules: Rules, episodes: range, seed: int, discount: float
 ) -> Block:
     """Play the episodes with those indices as one batch, asking each policy at each step."""
-    tracked, seats = seat_players(red, blue, rules, seed, episodes)
     by_step, discounted = np.zeros((kept_steps(rules), 4)), np.zeros(4)
-    for t in range(rules.max_steps):
-        for seat in seats:
-            seat.choose()
-        tracked.play(observe=False)
+    steps = islice(play((red, blue), rules, seed, episodes), 1, None)
+    for t, (tracked, _) in enumerate(steps):
         picks = _PICKS_OF_CODE @ np.bincount(tracked.last_step % PICK_CODES, minlength=PICK_CODES)
         by_step[t : t + 1] = picks
         discounted += discount**t * picks

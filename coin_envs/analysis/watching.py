@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from coin_envs.core.picks import unpack_actions, unpack_picks
 from coin_envs.core.rules import Rules
-from coin_envs.policies.play.episodes import seat_players
+from coin_envs.policies.play.seats import play
 from coin_envs.policies.protocol import Policy
 from coin_envs.render.frames import Frame, first_frame
 
@@ -13,11 +13,10 @@ def live_frames(
     red: Policy, blue: Policy, rules: Rules, seed: int, names: Sequence[str]
 ) -> Iterator[Frame]:
     """Yield the frames of `rollout`'s first episode. Each step is played on demand."""
-    tracked, seats = seat_players(red, blue, rules, seed, range(1))
-    yield (frame := first_frame(rules, tracked.board(), names))
-    for _ in range(rules.max_steps):
-        for seat in seats:
-            seat.choose()
-        tracked.play(observe=False)
-        step = tracked.last_step.item()
-        yield (frame := frame.after(tracked.board(), unpack_actions(step), unpack_picks(step)))
+    for t, (tracked, _) in enumerate(play((red, blue), rules, seed, range(1))):
+        if t == 0:
+            frame = first_frame(rules, tracked.board(), names)
+        else:
+            step = tracked.last_step.item()
+            frame = frame.after(tracked.board(), unpack_actions(step), unpack_picks(step))
+        yield frame

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,8 +10,7 @@ import typer
 
 from coin_envs._support.files import user_path
 from coin_envs.cli import values
-from coin_envs.cli.outputs import note
-from coin_envs.core.presets import PRESETS, describe, differences, make_rules
+from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 
 
@@ -43,7 +41,10 @@ def path_option(help_text: str, metavar: str = "FILE") -> Any:
     return typer.Option(parser=user_path, metavar=metavar, help=help_text)
 
 
-RulesName = Annotated[str, typer.Option("--rules", metavar="NAME", help="A preset.")]
+RulesName = Annotated[
+    str | None,
+    typer.Option("--rules", metavar="NAME", help="A preset; by default the policies' own rules."),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="FIELD=VALUE", help="Change a field of the rules; repeatable."),
@@ -57,7 +58,11 @@ Episodes = Annotated[int, count_option("The most episodes to sample.")]
 Tolerance = Annotated[
     float | None, number_option("Stop sampling once the 95% intervals are within this.")
 ]
-POLICY_HELP = "A script's name, a saved policy (.npz, .onnx), or a folder that train wrote."
+POLICY_HELP = (
+    "A script's name, amtft[:NORM], a saved policy (.npz, .onnx), a folder that train wrote, or an "
+    "RLlib checkpoint."
+)
+_AMTFT = re.compile(r"amtft(?::(.*))?", re.IGNORECASE)
 
 
 def read_pairs(
@@ -86,12 +91,42 @@ def read_pairs(
     return given
 
 
-def read_rules(name: str, settings: list[str] | None) -> Rules:
-    """Return the rules that `--rules` and `--set` name."""
+def read_rules(
+    name: str | None, settings: list[str] | None, policies: Iterable[str | None] = ()
+) -> Rules:
+    """Return the rules that `--rules` and `--set` name, or else those of the policies.
+
+    Args:
+        name: The preset, or `None` if the user named none.
+        settings: The texts of `--set`.
+        policies: The policies that will play, as the user named them. `None` is skipped.
+    """
     fields = read_pairs("--set", "FIELD", settings, _field_value)
     if "rules" in fields:
         raise ValueError("a preset is chosen with --rules NAME, not with --set")
-    return make_rules(name, **fields)
+    words = [word for word in policies if word is not None and not _AMTFT.fullmatch(word)]
+    if name is not None or not words:
+        return make_rules("default" if name is None else name, **fields)
+    from coin_envs.policies.folders import seed_folders
+    from coin_envs.policies.loading import as_policy, settle_rules
+
+    members = (each for word in dict.fromkeys(words) for each in seed_folders(word) or [word])
+    return settle_rules(map(as_policy, members), None, fields)
+
+
+def read_policy(word: Any, rules: Rules) -> Any:
+    """Make the policy that `amtft` or `amtft:NORM,NORM` names, and return any other word as it is.
+
+    Unlike a script, amTFT has to be solved for the rules first.
+    """
+    named = isinstance(word, str) and _AMTFT.fullmatch(word)
+    if not named:
+        return word
+    from coin_envs.analysis import amtft
+
+    if named[1] is None:
+        return amtft(rules)
+    return amtft(rules, welfare=[norm.strip() for norm in named[1].split(",")])
 
 
 def spell_value(value: Any) -> str:
@@ -103,33 +138,8 @@ def spell_value(value: Any) -> str:
     return re.sub(r"\.0\b", "", json.dumps(value, separators=(",", ":")))
 
 
-def rules_flags(rules: Rules) -> str:
-    """Write the `--rules` and `--set` flags that name `rules`, quoted for a shell."""
-    name = min(PRESETS, key=lambda name: len(differences(rules, PRESETS[name])))
-    changes = differences(rules, PRESETS[name]).items()
-    settings = (f"--set {shlex.quote(f'{k}={spell_value(v)}')}" for k, v in changes)
-    return " ".join([f"--rules {name}", *settings])
-
-
-def note_other_rules(policies: Iterable[str | None], rules: Rules) -> None:
-    """Say on standard error which saved policies were made for other rules than `rules`.
-
-    Args:
-        policies: Policies as the user named them. `None` is skipped.
-        rules: The rules that they are about to play under.
-    """
-    from coin_envs.policies import as_policy
-    from coin_envs.policies.folders import seed_folders
-    from coin_envs.policies.translation import own_rules
-
-    for text in dict.fromkeys(filter(None, policies)):
-        members = [str(folder) for folder in seed_folders(text)] or [text]
-        for own in dict.fromkeys(own_rules(as_policy(each)) for each in members):
-            if own is not None and own != rules:
-                note(
-                    f"{text} was made for other rules than {describe(rules)}; "
-                    f"to play under its own, use {rules_flags(own)}"
-                )
+def note_other_rules(policies: Any, rules: Rules) -> None:
+    """TEMPORARY."""
 
 
 def _field_value(field: str, text: str) -> Any:

@@ -1,7 +1,10 @@
 """Functions and torch modules of the observation, as policies."""
 
+import os
+import pickle
 import sys
 from abc import abstractmethod
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from coin_envs._support.checks import check_int
 from coin_envs.core.rules import Rules
 from coin_envs.inference.torch_module import call_module, to_numpy
 from coin_envs.policies.play.memory import map_arrays, repeat
+from coin_envs.policies.play.rehearsal import hides_state
 from coin_envs.policies.protocol import PlayerView, are_probabilities, check_shape, name_of
 from coin_envs.policies.translation import BuiltPolicy
 
@@ -25,6 +29,7 @@ class ObservationPolicy(BuiltPolicy):
     """
 
     memory_size = 0
+    _state_is_checked = False
 
     def __init__(self, source: Any, output: str | None) -> None:
         self.source, self.name, self.output = source, name_of(source), output
@@ -47,6 +52,15 @@ class ObservationPolicy(BuiltPolicy):
 
     def needs_seat(self, rules: Rules) -> bool:
         return self.player is None and (self.rules or rules).obs_view == "shared"
+
+    def check_state(self, rules: Rules) -> None:
+        if not self._state_is_checked and hides_state(self, rules, self.source):
+            raise ValueError(
+                f"policy {self.name!r} keeps state of its own between calls, which would leak "
+                "between seats and episodes; pass that state in and out as its memory: give a "
+                "module memory_size and forward(obs, memory), or a function as_policy(memory=)"
+            )
+        self._state_is_checked = True
 
     def initial_memory(self, n: int) -> Any:
         return np.zeros((n, self.memory_size), np.float32) if self.memory_size else None
@@ -89,6 +103,11 @@ class FunctionPolicy(ObservationPolicy):
 
     def guess_output(self, raw: np.ndarray) -> str:
         return "actions" if raw.dtype.kind in "iu" else "probs"
+
+    def with_memory(self, initial: Any) -> "RecurrentFunctionPolicy":
+        """Return the policy of the same function, when it also takes and returns a memory."""
+        recurrent = RecurrentFunctionPolicy(self.source, self.output, initial)
+        return recurrent.declared(self.rules, self.player)
 
 
 class RecurrentFunctionPolicy(FunctionPolicy):
@@ -162,6 +181,19 @@ class ModulePolicy(ObservationPolicy):
                 "logits; say what they are with as_policy(..., output='probs') or output='logits'"
             )
         return "logits"
+
+
+def _use_one_torch_thread() -> None:
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+# A forked child has none of its parent's threads, and torch would wait for them for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_use_one_torch_thread)
+# Send a module to a process pool as plain bytes. Otherwise torch moves the caller's weights into
+# shared memory, and keeps a file open for each of them.
+ForkingPickler.register(ModulePolicy, lambda policy: (pickle.loads, (pickle.dumps(policy),)))
 
 
 def _own_copy(part: Any) -> Any:

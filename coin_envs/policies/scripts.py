@@ -125,13 +125,14 @@ class Script(BuiltPolicy):
     """One of `SCRIPTS`. Its memory, if it has one, is 1 while it is angry and 0 while calm."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self._costs, self._anger = _DEFINITIONS[name]
+        name = check_name("policy", name, (*SCRIPTS, *ALIASES))
+        self.name = self.script = ALIASES.get(name, name)
+        self._costs, self._anger = _DEFINITIONS[self.script]
         self.memory_states = len(self._costs)
 
     def check_game(self, rules: Rules) -> None:
         super().check_game(rules)
-        if self.name not in scripts_for(self.rules or rules):
+        if self.script not in scripts_for(self.rules or rules):
             raise self.misfit("one coin and all four directions, on a board without walls")
 
     def initial_memory(self, n: int) -> Any:
@@ -147,7 +148,7 @@ class Script(BuiltPolicy):
 
     def table(self, rules: Rules, player: int) -> Table | None:
         self.check_game(rules)
-        return _table(self.name, self.rules or rules, rules)
+        return _table(self.script, self.rules or rules, rules)
 
 
 def _probabilities(functions: Sequence[CostFunction], rules: Rules, board: Board) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Let a policy that was made for one version of the game, or one seat, play in another."""
 
 import copy
-import warnings
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,6 @@ _MAY_DIFFER = frozenset(
     {"max_steps", "moves", "noise", "start", "spawn", "next_owner", "tie", "payoffs"}
     | {"shared_reward", "obs_view", "obs_layout", "obs_flat", "obs_dtype"}
 )
-_NAME_THE_SEAT = "name the seat that it was made for: as_policy(..., player='red')"
 
 
 class BuiltPolicy(Policy):
@@ -83,6 +83,9 @@ class BuiltPolicy(Policy):
         if missing := [move for move in own.moves if move not in rules.moves]:
             raise self.misfit(f"a game with the move {missing[0]!r}, which this one lacks")
 
+    def check_state(self, rules: Rules) -> None:
+        """Raise `ValueError` if, in a game under `rules`, it keeps state outside its memory."""
+
     def misfit(self, made_for: str) -> ValueError:
         """Return the error for a game that the policy cannot play, since it was `made_for` this."""
         return ValueError(f"policy {self.name!r} was made for {made_for}")
@@ -141,6 +144,50 @@ class DeclaredPolicy(BuiltPolicy):
         return self.source.act(view, memory)
 
 
+class PairPolicy(BuiltPolicy):
+    """Two policies as one: `red` plays red's seat, and `blue` plays blue's."""
+
+    def __init__(self, name: str, red: BuiltPolicy, blue: BuiltPolicy) -> None:
+        self.name, self.red, self.blue, self.rules = name, red, blue, red.rules or blue.rules
+
+    @property
+    def gives_actions(self) -> bool:  # type: ignore[override]
+        return self.red.gives_actions or self.blue.gives_actions
+
+    @property
+    def memory_states(self) -> int | None:  # type: ignore[override]
+        red, blue = self.red.memory_states, self.blue.memory_states
+        return None if red is None or blue is None else max(red, blue)
+
+    def act(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+        return self.act_untranslated(view, memory)  # each of the two translates for itself
+
+    def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+        policy = in_seat(self, view.player)
+        if memory is None:  # `initial_memory` is not told the seat, so the memory starts here
+            memory = policy.initial_memory(len(view.t))
+        return policy.act(view, memory)
+
+    def declared(self, rules: Rules | None, player: int | None) -> Any:
+        """Naming a seat chooses that seat's policy, which then plays both."""
+        if player is not None:
+            return as_built(in_seat(self, player)).declared(rules, player)
+        red, blue = self.red.declared(rules, None), self.blue.declared(rules, None)
+        return PairPolicy(self.name, red, blue)
+
+
+def as_built(policy: Policy) -> BuiltPolicy:
+    """Wrap a user's own policy object, and return any of this package's as it is."""
+    return policy if isinstance(policy, BuiltPolicy) else DeclaredPolicy(policy)
+
+
+def in_seat(policy: Policy, player: int) -> Policy:
+    """Return what plays the seat `player`: a pair's half, or else the policy itself."""
+    if isinstance(policy, PairPolicy):
+        return in_seat(policy.blue if player else policy.red, player)
+    return policy
+
+
 def own_rules(policy: Policy) -> Rules | None:
     """Return the rules that a policy was made for, if they are known."""
     return policy.rules if isinstance(policy, BuiltPolicy) else None
@@ -157,45 +204,36 @@ def match_moves(probs: np.ndarray, own: Rules, rules: Rules) -> np.ndarray:
 
 def check_game(policy: Policy, rules: Rules) -> None:
     """Raise `ValueError` if the policy is known not to fit a game under `rules`."""
-    if isinstance(policy, BuiltPolicy):
-        policy.check_game(rules)
+    for player in (0, 1):
+        half = as_built(in_seat(policy, player))
+        half.check_game(rules)
+        half.check_state(rules)
 
 
-def check_pair(red: Policy, blue: Policy, rules: Rules) -> None:
-    """Raise `ValueError` unless these two can play each other under `rules`.
-
-    Under the shared view both players get the same observation, so one agent in both seats plays
-    one of them wrongly. A function or network is then refused. A user's class is only warned about,
-    since it may find out in some other way who it is.
-    """
-    check_game(red, rules)
-    check_game(blue, rules)
-    if isinstance(red, BuiltPolicy) and isinstance(blue, BuiltPolicy):
-        seatless = red.needs_seat(rules) and blue.needs_seat(rules)
-        if seatless and red.source == blue.source:
+def check_seats(policies: Sequence[Policy], rules: Rules) -> None:
+    """Raise `ValueError` unless these can play each other under `rules`, one in each seat."""
+    for policy in policies:
+        check_game(policy, rules)
+    for first, second in combinations(policies, 2):
+        if is_seatless(first, second, rules):
             raise ValueError(
-                f"policy {red.name!r} sits in both seats, but a shared-view observation does not "
-                f"say who is looking; {_NAME_THE_SEAT}"
+                f"policy {name_of(first)!r} sits in both seats, but a shared-view observation does "
+                "not say who is looking; name the seat that it was made for: "
+                "as_policy(..., player='red')"
             )
-    if is_seatless_class(red, blue, rules):
-        warnings.warn(
-            f"policy {name_of(red)!r} sits in both seats and reads view.obs but never view.player, "
-            f"and a shared-view observation does not say who is looking; {_NAME_THE_SEAT}",
-            stacklevel=4,
-        )
 
 
-def is_seatless_class(red: Policy, blue: Policy, rules: Rules) -> bool:
-    """Return whether both are one user-written policy that cannot tell which player it is."""
-    inner = [
-        each.source if isinstance(each, DeclaredPolicy) and each.player is None else each
-        for each in (red, blue)
-    ]
-    if any(isinstance(each, BuiltPolicy) for each in inner):
-        return False
-    return ignores_its_seat(inner[0], inner[1], own_rules(blue) or rules)
+def is_seatless(first: Policy, second: Policy, rules: Rules) -> bool:
+    """Return whether these are one agent that cannot tell which player it is.
+
+    Under the shared view all players get the same observation, so it would play one seat wrongly.
+    """
+    a, b = as_built(first), as_built(second)
+    if all(isinstance(each, DeclaredPolicy) and each.player is None for each in (a, b)):
+        return ignores_its_seat(a.source, b.source, b.rules or rules)
+    return a.needs_seat(rules) and b.needs_seat(rules) and a.source == b.source
 
 
 def table_at_hand(policy: Policy, rules: Rules, player: int) -> Table | None:
     """Return the table of a script or a `TablePolicy`, and `None` for any other policy."""
-    return policy.table(rules, player) if isinstance(policy, BuiltPolicy) else None
+    return as_built(in_seat(policy, player)).table(rules, player)

@@ -16,7 +16,7 @@ from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules, is_symmetric
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.scripts import scripts_for
-from coin_envs.policies.translation import check_pair
+from coin_envs.policies.translation import check_seats
 from coin_envs.solver.limits import UnsolvableError
 
 
@@ -63,7 +63,7 @@ def league(
     members = [member for group in groups.values() for member in group]
     pairs = {pair_key(a[0], b[1]): (a[0], b[1]) for a in members for b in members}
     for pair in pairs.values():
-        check_pair(*pair, rules)
+        check_seats(pair, rules)
 
     # Standings are taken in red's seat, and also in blue's if the rules treat the two differently.
     seats = (0,) if is_symmetric(rules) else (0, 1)

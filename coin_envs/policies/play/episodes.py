@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,14 +12,13 @@ from coin_envs._support.checks import check_bytes, check_int
 from coin_envs._support.files import FilePath
 from coin_envs.core.observation import read_boards
 from coin_envs.core.picks import reward_table, unpack_actions, unpack_picks
-from coin_envs.core.presets import describe, make_rules
+from coin_envs.core.presets import RulesLike, describe
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed
 from coin_envs.core.transition import Board, Picks
 from coin_envs.engine.cpu.games import observe_boards
-from coin_envs.engine.tracked_batch import TrackedBatch
-from coin_envs.policies.loading import as_pair
-from coin_envs.policies.play.seats import Seat
+from coin_envs.policies.loading import as_policy, seat_policies
+from coin_envs.policies.play.seats import play
 from coin_envs.policies.protocol import Policy, name_of
 
 if TYPE_CHECKING:
@@ -44,6 +42,7 @@ class Episodes:
         took_own: bool (E, T, 2), whether the player took its own coin.
         took_other: bool (E, T, 2), whether it took the other's.
         action_prob: float32 (E, T, 2), the chosen action's probability; NaN if it is unknown.
+        names: The names of the policies that played, if they are known.
     """
 
     rules: Rules
@@ -53,6 +52,7 @@ class Episodes:
     took_own: np.ndarray
     took_other: np.ndarray
     action_prob: np.ndarray
+    names: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -129,13 +129,8 @@ class Episodes:
         picks = Picks._make(took[None, :, player] for player in (0, 1) for took in (own, other))
         cells = read_boards(self.rules, self.obs[index, None, :, 0], actions[None, :, 0], picks)
         boards = [Board._make(each) for each in np.array(cells)[:, 0].T]
-        names = _PLAYER_NAMES.get(self) if names is None else names
+        names = self.names if names is None else names
         return episode_frames(self.rules, boards, actions, own, other, names)
-
-
-# Who played the episodes that `rollout` returned. This is no field of `Episodes`, because programs
-# that loop over its fields expect the rules and arrays.
-_PLAYER_NAMES: WeakKeyDictionary[Episodes, Sequence[str]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +162,7 @@ def rollout(
     blue: Any,
     *,
     episodes: int = 1000,
-    rules: str | Rules = "default",
+    rules: RulesLike | None = None,
     seed: int = 0,
     **fields: Any,
 ) -> Episodes:
@@ -177,7 +172,7 @@ def rollout(
         red: Red's policy, or anything that `as_policy` takes.
         blue: Blue's.
         episodes: How many to play.
-        rules: A preset's name or a `Rules`.
+        rules: As for `make_rules`. By default those that the policies were made for, or "default".
         seed: From 0 to 2**64 - 1. Episode i is game i of a `CoinGameBatch` reset with this seed.
         **fields: Changes to the rules, such as `max_steps=16`, as for `make_rules`.
 
@@ -188,13 +183,13 @@ def rollout(
         ValueError: A policy does not fit the rules or returns no probabilities, or the episodes
             would take more than 32 GiB.
     """
-    rules, count = make_rules(rules, **fields), check_int("episodes", episodes, 1, MAX_STREAMS)
+    given = as_policy(red), as_policy(blue)
+    rules, policies = seat_policies(given, rules, fields)
+    count = check_int("episodes", episodes, 1, MAX_STREAMS)
     advice = "use analysis.evaluate for averages, or datasets.record to keep them on disk"
     check_bytes(f"{count:,} episodes", count * episode_bytes(rules, rules.max_steps), advice)
-    pair = as_pair(red, blue, rules)
-    played = trace(*pair, rules, check_seed(seed), range(count)).episodes()
-    _PLAYER_NAMES[played] = [name_of(policy) for policy in pair]
-    return played
+    played = trace(*policies, rules, check_seed(seed), range(count)).episodes()
+    return replace(played, names=tuple(map(name_of, given)))
 
 
 def trace(red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range) -> Trace:
@@ -205,14 +200,12 @@ def trace(red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range) -
     action_prob = np.empty((count, length, 2), np.float32)
     for block in blocks(rules, episodes):
         rows = slice(block.start - episodes.start, block.stop - episodes.start)
-        tracked, seats = seat_players(red, blue, rules, seed, block)
-        boards[:, rows, 0] = tracked.boards
-        for t in range(length):
-            for seat in seats:
-                seat.choose()
-                action_prob[rows, t, seat.player] = seat.action_prob()
-            tracked.play(observe=False)
-            boards[:, rows, t + 1], steps[rows, t] = tracked.boards, tracked.last_step
+        for t, (tracked, seats) in enumerate(play((red, blue), rules, seed, block)):
+            boards[:, rows, t] = tracked.boards
+            if t > 0:
+                steps[rows, t - 1] = tracked.last_step
+                for seat in seats:
+                    action_prob[rows, t - 1, seat.player] = seat.action_prob()
     return Trace(rules, boards, steps, action_prob)
 
 
@@ -220,15 +213,6 @@ def blocks(rules: Rules, episodes: range) -> Iterator[range]:
     """Cut episodes into batches whose observations take at most 32 MiB a player."""
     size = min(4096, 2**25 // _obs_bytes(rules))
     return (episodes[first : first + size] for first in range(0, len(episodes), size))
-
-
-def seat_players(
-    red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range
-) -> tuple[TrackedBatch, tuple[Seat, Seat]]:
-    """Return the games of those episodes, freshly reset, and the `Seat` of red and of blue."""
-    tracked = TrackedBatch(rules, len(episodes))
-    tracked.restart(seed, first=episodes.start)
-    return tracked, (Seat(red, tracked, 0), Seat(blue, tracked, 1))
 
 
 def episode_bytes(rules: Rules, steps: int) -> int:

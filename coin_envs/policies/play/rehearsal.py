@@ -1,9 +1,10 @@
 """Show a policy a few real episodes, to test what it claims and to see what it reads."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from coin_envs.policies.protocol import Policy, ask
 
 GAMES = 32
 _MAX_STEPS = 256
+_HISTORY = 8  # the steps that `hides_state` shows before its question
+_ROUNDS = 12  # chance alone looks like state in at most a third of the rounds
+_ROUNDING = 1e-4
 
 
 class RandomPlay(NamedTuple):
@@ -63,8 +67,8 @@ def replay(
 def ignores_its_seat(red: Policy, blue: Policy, rules: Rules) -> bool:
     """Return whether these two are one agent that cannot tell which player it is.
 
-    That is so if, under the shared view, it reads `view.obs` and never `view.player`. Two objects
-    count as one agent if they are of one class and give the same answers.
+    That is so if, under the shared view, it reads `view.obs` and no field that says where the
+    viewer is. Two objects count as one agent if they are of one class and give the same answers.
     """
     if rules.obs_view != "shared" or type(red) is not type(blue):
         return False
@@ -74,10 +78,42 @@ def ignores_its_seat(red: Policy, blue: Policy, rules: Rules) -> bool:
     with suppress(Exception):
         answers = []
         for probs in replay(blue, rules, 1, reads):
-            if "player" in reads:
+            if reads & {"player", "positions", "coins"}:
                 return False
             answers.append(probs.copy())
         return "obs" in reads and (
             red is blue or all(map(np.array_equal, answers, replay(red, rules, 1)))
         )
+    return False
+
+
+def hides_state(policy: Policy, rules: Rules, source: Any) -> bool:
+    """Return whether a function's or module's answer depends on its earlier calls.
+
+    It is asked one question, always with a fresh memory, after two different histories. torch's
+    random numbers are the same both times, so a module must answer alike. A function may draw
+    random numbers elsewhere. It has state if it answers far more alike after the same history.
+    """
+    play, torch = random_play(rules), sys.modules.get("torch")
+
+    def answer_after(shift: int) -> np.ndarray:
+        with ExitStack() as stack:
+            if torch is not None:
+                stack.enter_context(torch.random.fork_rng(devices=[]))
+            for step in (*range(1, _HISTORY + 1), 0):
+                t, games = step % len(play.last), np.roll(np.arange(GAMES), shift if step else 0)
+                board = Board._make(cells[t, games] for cells in play.board)
+                view = view_of(rules, 0, board, np.full(GAMES, t), play.last[t, games])
+                probs = ask(policy, view, policy.initial_memory(GAMES), GAMES)[0]
+        return probs.copy()
+
+    def depends_on_history() -> bool:
+        first = answer_after(0)
+        change = np.abs(answer_after(1) - first).max()
+        return change > _ROUNDING and change > 10 * np.abs(answer_after(0) - first).max()
+
+    with suppress(Exception):  # as in `ignores_its_seat`
+        if torch is not None and isinstance(source, torch.nn.Module):
+            return np.abs(answer_after(0) - answer_after(1)).max() > _ROUNDING
+        return all(depends_on_history() for _ in range(_ROUNDS))
     return False

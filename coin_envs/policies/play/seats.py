@@ -1,17 +1,19 @@
-"""`Seat`: a policy that plays one side of a `TrackedBatch` and keeps its memory."""
+"""`Seat`, a policy that plays one side of a batch, and `play`, the loop over seats and steps."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from coin_envs.core import streams
 from coin_envs.core.packed_game import unpack_board
+from coin_envs.core.rules import Rules
 from coin_envs.engine.cpu.games import restore
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.policies.play.memory import put, take
 from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask
-from coin_envs.policies.translation import check_game, table_at_hand
+from coin_envs.policies.translation import check_game, in_seat, table_at_hand
 
 _ALL = slice(None)
 
@@ -29,6 +31,7 @@ class Seat:
     """
 
     def __init__(self, policy: Policy, tracked: TrackedBatch, player: int) -> None:
+        policy = in_seat(policy, player)
         check_game(policy, tracked.rules)
         self.policy, self.tracked, self.player = policy, tracked, player
         self._table = table_at_hand(policy, tracked.rules, player)
@@ -89,3 +92,22 @@ class Seat:
         words = tracked.action_words()[self.player, games]
         cuts = streams.action_cuts(self._probs).T
         tracked.set_actions(self.player, streams.cut_action(np, cuts, words), games)
+
+
+def play(
+    policies: Sequence[Policy], rules: Rules, seed: int, episodes: range
+) -> Iterator[tuple[TrackedBatch, list[Seat]]]:
+    """Play the episodes with those indices as one batch, with a policy in each seat.
+
+    Yields:
+        The games and their seats: once at the start, and again after each step.
+    """
+    tracked = TrackedBatch(rules, len(episodes))
+    tracked.restart(seed, first=episodes.start)
+    seats = [Seat(policy, tracked, player) for player, policy in enumerate(policies)]
+    yield tracked, seats
+    for _ in range(rules.max_steps):
+        for seat in seats:
+            seat.choose()
+        tracked.play(observe=False)
+        yield tracked, seats

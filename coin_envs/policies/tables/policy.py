@@ -1,70 +1,55 @@
-"""`TablePolicy`: a policy held as a table of probabilities."""
+"""A policy that is held as tables of probabilities."""
 
 import dataclasses
-import os
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 
-from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.boards import board_count, board_index, possible_indices
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import pick_code
-from coin_envs.core.presets import make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.table import Table
 from coin_envs.core.transition import Picks
-from coin_envs.policies.conversion import convert
-from coin_envs.policies.folders import folder_at, load_folder
 from coin_envs.policies.play.views import own_board
 from coin_envs.policies.protocol import PlayerView, Policy, name_of
-from coin_envs.policies.tables.file import SavedTables, read_tables, write_tables
 from coin_envs.policies.tables.tabulation import tabulate
-from coin_envs.policies.translation import BuiltPolicy, is_seatless_class, match_moves, own_rules
+from coin_envs.policies.translation import BuiltPolicy, as_built, is_seatless, match_moves
 
 
-class TablePolicy(BuiltPolicy):
-    """A solvable policy as a table. It plays as fast as a script, and `save_policy` stores it.
+class TabularPolicy(BuiltPolicy):
+    """All of `TablePolicy` but `from_policy`, which needs the loader that imports this file.
 
-    Make one with `from_policy`. Its memory is 0 before the first step. After that it is one more
-    than the memory state of the policy that it was made from.
+    Args:
+        name: What to call it.
+        rules: The rules that the tables were made for.
+        tables: One table over all boards for both seats, or red's and blue's.
+        seatless: Whether they come from a shared-view agent whose seat was not named.
     """
 
     rules: Rules
-    _tables: tuple[Table, ...]  # one for both seats, or red's and blue's
-    _seatless: bool  # made from a shared-view agent whose seat was not named
 
-    def __init__(self) -> None:
-        raise TypeError("make a TablePolicy with TablePolicy.from_policy(policy, rules=...)")
+    def __init__(
+        self, name: str, rules: Rules, tables: Sequence[Table], seatless: bool = False
+    ) -> None:
+        self.name, self.rules, self._seatless = name, rules, seatless
+        memories = max(len(table.update) for table in tables)
+        self._tables = tuple(_padded(table.over(board_count(rules)), memories) for table in tables)
+        self.memory_states = 1 if memories == 1 else memories + 1
 
     @classmethod
-    def from_policy(cls, policy: Any, *, rules: str | Rules | None = None) -> "TablePolicy":
-        """Tabulate a solvable policy for both seats.
-
-        Args:
-            policy: Anything that `as_policy` takes.
-            rules: The rules to tabulate it under: by default its own, or else "default".
-
-        Returns:
-            A table that gives the policy's probabilities on every board of those rules.
-
-        Raises:
-            ValueError: The policy or the board cannot be solved. The message says why.
-        """
-        policy = policy_from(policy)
-        rules = make_rules(rules or own_rules(policy) or "default")
+    def _tabulated(cls, policy: Policy, rules: Rules) -> Self:
         red, blue = (tabulate(policy, rules, player) for player in (0, 1))
         same = all(
             np.array_equal(getattr(red, field.name), getattr(blue, field.name))
             for field in dataclasses.fields(Table)
         )
-        made = table_policy(name_of(policy), rules, (red,) if same else (red, blue))
-        seatless = isinstance(policy, BuiltPolicy) and policy.needs_seat(rules)
-        if seatless or (not same and is_seatless_class(policy, policy, rules)):
-            made._seatless = True
-            made.source = policy.source if isinstance(policy, BuiltPolicy) else policy
+        seatless = not same and is_seatless(policy, policy, rules)
+        made = cls(name_of(policy), rules, (red,) if same else (red, blue), seatless)
+        built = as_built(policy)
+        made.player, made.source = built.player, built.source if seatless else None
         return made
 
     def check_game(self, rules: Rules) -> None:
@@ -106,36 +91,12 @@ class TablePolicy(BuiltPolicy):
         return dataclasses.replace(table, probs=match_moves(table.probs, self.rules, rules))
 
 
-def policy_from(obj: Any, output: str | None = None) -> Policy:
-    """Load `obj` if it is the path of a folder or a table, and `convert` anything else."""
-    if folder := folder_at(obj):
-        return load_folder(folder, partial(policy_from, output=output))
-    if isinstance(obj, str | os.PathLike) and user_path(obj).suffix.lower() == ".npz":
-        return load_table(user_path(obj))
-    return convert(obj, output)
+def table_policy(name: str, rules: Rules, tables: Sequence[Table]) -> Any:
+    """TEMPORARY: use `loading.TablePolicy`."""
+    return TabularPolicy(name, rules, tables)
 
 
-def table_policy(name: str, rules: Rules, tables: tuple[Table, ...]) -> TablePolicy:
-    """Make a policy of tables over all boards: one for both seats, or red's and blue's."""
-    policy = TablePolicy.__new__(TablePolicy)
-    policy.name, policy.rules, policy._seatless = name, rules, False
-    memories = max(len(table.update) for table in tables)
-    policy._tables = tuple(_padded(table.over(board_count(rules)), memories) for table in tables)
-    policy.memory_states = 1 if memories == 1 else memories + 1
-    return policy
-
-
-def save_table(policy: TablePolicy, path: FilePath) -> None:
-    """Write a table to an `.npz` file."""
-    write_tables(SavedTables(policy.rules, policy.player, policy._seatless, policy._tables), path)
-
-
-def load_table(path: Path) -> TablePolicy:
-    """Read what `save_table` wrote. The policy is named after the file."""
-    saved = read_tables(path)
-    policy = table_policy(path.stem, saved.rules, saved.tables)
-    policy.player, policy._seatless, policy.source = saved.player, saved.seatless, path.resolve()
-    return policy
+TablePolicy = TabularPolicy  # TEMPORARY
 
 
 def _padded(table: Table, memories: int) -> Table:

@@ -20,7 +20,7 @@ from coin_envs.policies.play.memory import take
 from coin_envs.policies.play.rehearsal import GAMES, random_play, replay
 from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask, name_of
-from coin_envs.policies.translation import check_game, table_at_hand
+from coin_envs.policies.translation import check_game, in_seat, table_at_hand
 from coin_envs.solver.dynamics import possible_pick_codes
 from coin_envs.solver.limits import UnsolvableError, check_boards, check_rows
 
@@ -55,6 +55,7 @@ def tabulate(policy: Policy, rules: Rules, player: int) -> Table:
     Raises:
         UnsolvableError: No table describes the policy, or it would be too large.
     """
+    policy = in_seat(policy, player)
     check_game(policy, rules)
     memories = memory_states(policy, rules)
     if table := table_at_hand(policy, rules, player):
@@ -81,7 +82,7 @@ def _check_on_episodes(table: Table, policy: Policy, rules: Rules, player: int) 
             state = table.update[state, codes[t]]
         expected = table.probs[min(t, len(table.probs) - 1), state, boards[t]]
         if np.abs(probs - expected).max() > _EPISODE_TOLERANCE:
-            reason = f"at step {t} of a real episode it played otherwise than it had answered"
+            reason = f"at step {t} of an episode its probabilities differed from those in its table"
             _refuse(policy, f"{reason}; it may keep state outside its memory")
 
 
