@@ -1,4 +1,5 @@
 PYTHON ?= python3
+NEWER_PYTHON ?= python3.12
 BASE := .venv-demo
 DEV := .venv
 UV := .venv-uv/bin/uv
@@ -11,7 +12,8 @@ PYTEST := OMP_NUM_THREADS=1 $(SANDBOX) $(DEV)/bin/pytest -q -n 2 --dist loadfile
 # uv compiles no bytecode, so Python must be free to keep it for the modules that are imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-all lint api bench bench-all bench-once paper check-wheel check-lowest
+.PHONY: demo quick test test-all lint api bench bench-all bench-once paper check-wheel check-lowest \
+	check-extras notebooks
 
 demo: $(BASE)/installed
 	$(BASE)/bin/coin-envs play tit_for_tat defect
@@ -59,6 +61,15 @@ check-wheel: $(UV)
 
 check-lowest: $(UV)
 	PYTHON=$(PYTHON) .ci/check-wheel lowest
+
+# Each extra at its floors. Then the newest CUDA extras on Python 3.12, where NumPy 2.5 is on offer.
+# The builds of torch and CUDA come to about 12 GB of downloads, so .ci/run leaves this out.
+check-extras: $(UV)
+	for extra in export tune jax torch onnx rllib cuda12 cuda13; do \
+		PYTHON=$(PYTHON) .ci/check-wheel lowest $$extra || failed="$$failed $$extra"; done; \
+	for extra in cuda cuda12; do \
+		PYTHON=$(NEWER_PYTHON) .ci/check-wheel newest $$extra || failed="$$failed newest-$$extra"; done; \
+	test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 $(BASE)/installed: pyproject.toml
 	$(PYTHON) -m venv $(BASE)
