@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs._support.extras import require
 from coin_envs.learn.exact.settings import AdAlignSettings, LolaSettings, NaiveSettings
 from coin_envs.solver.alignment import aligned_advantages
-from coin_envs.solver.libraries import common_library
 from coin_envs.solver.product import Product
-from coin_envs.solver.returns import returns
 
 Gains = tuple[np.ndarray, np.ndarray]
+
+_NUDGE = 1e-4  # the largest change of a logit in a finite difference
 
 
 def naive(
@@ -51,22 +50,41 @@ def lola(
     """LOLA (Foerster et al., 2018): ascend V1(p1, p2 + eta dV2/dp2), through the partner's step.
 
     V1 and V2 are the discounted returns, p2 is the partner's logits, and eta is `opponent_lr`.
+    With the partner's new logits p2', the chain rule gives the gradient
+
+        dV1/dp1 at p2'  +  eta (d2V2 / dp1 dp2) (dV1/dp2 at p2').
+
+    An action gains its own advantage, as for `naive`, and what the look-ahead adds to dV1/dp1.
     """
-    torch = require("torch", "torch")
+    # If every step ends the game with probability 1 - g, then visits and gains are discounted.
+    ending = game._replace(chance=settings.discount * game.chance)
 
-    def values(probs: Any, logits: Any) -> Any:
-        both = probs[None], logits.softmax(-1)[None]
-        return returns(game, *both, steps, settings.discount, common_library(*both))
+    def gradient(player: int, of: int, other: np.ndarray) -> Gains:
+        """The discounted visits of `player`, and the gradient of the return of `of`."""
+        seen = ending.seen_by(player)._replace(rewards=ending.seen_by(of).rewards)
+        red, blue = (other, mine) if player else (mine, other)
+        return aligned_advantages(seen, red, blue, steps, 1.0, 0.0, 0.0)
 
-    with torch.enable_grad():
-        probs = torch.tensor(mine, requires_grad=True)
-        logits = torch.tensor(np.log(partner), requires_grad=True)
-        rows = probs / probs.sum(-1, keepdim=True)  # so that no change can add probability
-        (step,) = torch.autograd.grad(values(rows, logits)[1], logits, create_graph=True)
-        ahead = values(rows, logits + settings.opponent_lr * step)
-        (gains,) = torch.autograd.grad(ahead[0], probs)
-    visits, _ = naive(game, steps, settings, mine, partner, past)
-    return visits, gains.numpy()
+    def moved(change: np.ndarray) -> np.ndarray:
+        """The partner's probabilities after a change of its logits."""
+        with np.errstate(divide="ignore"):  # a script gives some actions the probability 0
+            return softmax(np.log(partner) + change)
+
+    ahead = moved(settings.opponent_lr * partner * gradient(1, 1, partner)[1])
+    wish = ahead * gradient(1, 0, ahead)[1]  # dV1/dp2 at p2'
+    # The second derivative times that vector is a central difference of dV2/dp1 along the vector.
+    size = _NUDGE / (np.abs(wish).max() + _NUDGE)
+    above, below = (gradient(0, 1, moved(sign * size * wish))[1] for sign in (1, -1))
+    whole = gradient(0, 0, ahead)[1] + settings.opponent_lr * (above - below) / (2 * size)
+    discounted, plain = gradient(0, 0, partner)
+    visits, gains = naive(game, steps, settings, mine, partner, past)
+    return visits, gains + (whole - plain) * (visits / (discounted + 1e-6))[:, None]
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Return the probabilities (rows, actions) that logits stand for."""
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 UPDATES: dict[str, Any] = {"exact_adalign": adalign, "exact_naive": naive, "exact_lola": lola}

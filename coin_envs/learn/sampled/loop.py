@@ -3,14 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from coin_envs._support.checks import check_bytes, check_int
+from coin_envs._support.checks import check_bytes
 from coin_envs._support.progress import progress_bar
 from coin_envs.core.picks import pick_statistics
 from coin_envs.core.rules import PLAYERS, Rules
@@ -62,7 +61,9 @@ def play_and_learn(
             row = {"steps": done + count, **_scores(results[..., learners.scored_games])}
             learned = learners.learn(segment, done / steps)
             for player, figures in zip(PLAYERS, learned, strict=False):
-                if not all(map(math.isfinite, figures.values())):
+                weights = [w for network in learners.networks for w in network.parameters()]
+                finite = all(w.isfinite().all() for w in weights)
+                if not (finite and all(map(math.isfinite, figures.values()))):
                     raise ValueError(f"training diverged after {done:,} steps; lower lr or entropy")
                 row |= {f"{player}_{name}": value for name, value in figures.items()}
             history.append(row)
@@ -80,17 +81,6 @@ def check_memory(rules: Rules, settings: Settings | ShapingSettings) -> None:
         step_bytes = 12 * math.prod(rules.obs_shape) + 128
     size = settings.num_envs * length * step_bytes
     check_bytes(f"{length} steps of {settings.num_envs:,} games", size, "lower num_envs or horizon")
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Let torch use `count` threads, and put its own number back afterwards."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(check_int("threads", count, 1, 1024))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _segments(max_steps: int, horizon: int) -> Iterator[tuple[int, int]]:

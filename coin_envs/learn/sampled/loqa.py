@@ -23,11 +23,12 @@ def loqa(play: Trajectory, settings: Any) -> torch.Tensor:
     advantages = play.advantages(g, settings.gae_lambda)
     mine, theirs = advantages.unbind(-1)
 
-    # The sampled returns are in the same units as the action values: those of the largest payoff.
+    # The softmax is of values in the game's own rewards, as in the authors' code.
     q, b = play.other_action_values, play.actions[..., 1:]
     values = play.values.detach()[:-1, :, 1:]
     returns = values + play.advantages(g, 1)[..., 1:]
-    c = 1 - q.detach().scatter(-1, b, returns).softmax(-1).gather(-1, b)[..., 0]
+    logits = play.largest_payoff * q.detach().scatter(-1, b, returns)
+    c = 1 - logits.softmax(-1).gather(-1, b)[..., 0]
 
     # The trace sums one-step errors, which hold nothing that happened after their own step.
     errors = play.advantages(g, 0)[..., 0]

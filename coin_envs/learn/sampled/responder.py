@@ -8,11 +8,12 @@ from torch import Tensor
 from coin_envs.core.rules import Rules
 from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.learn.sampled.arena import Arena
-from coin_envs.learn.sampled.loop import check_memory, play_and_learn, torch_threads
+from coin_envs.learn.sampled.loop import check_memory, play_and_learn
 from coin_envs.learn.sampled.ppo import IndependentLearners, Learner
 from coin_envs.learn.sampled.running import policy_of
 from coin_envs.learn.sampled.settings import Settings
 from coin_envs.learn.sampled.shaping_network import ShapingNetwork
+from coin_envs.learn.torch_state import plain_torch
 from coin_envs.policies.play.episodes import rollout
 from coin_envs.policies.protocol import Policy
 
@@ -64,7 +65,7 @@ def train_responder(
     check_memory(rules, _SETTINGS)
     generator = torch.Generator().manual_seed(seed)
     games = CoinGameBatch(_SETTINGS.num_envs, rules=rules, threads=1)
-    with torch_threads(1):
+    with plain_torch(1):
         network = ClockNetwork(rules, seat, generator)
         _imitate(network, teacher, agent, rules, seat, steps // 8, seed, generator)
         arena = Arena(games, agent, seed, 1 - seat)

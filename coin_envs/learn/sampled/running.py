@@ -12,12 +12,13 @@ from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.learn.result import TrainResult
 from coin_envs.learn.sampled.adalign import adalign
 from coin_envs.learn.sampled.arena import Arena
-from coin_envs.learn.sampled.loop import Learners, check_memory, play_and_learn, torch_threads
+from coin_envs.learn.sampled.loop import Learners, check_memory, play_and_learn
 from coin_envs.learn.sampled.loqa import loqa
 from coin_envs.learn.sampled.networks import new_network
 from coin_envs.learn.sampled.ppo import IndependentLearners, Learner
 from coin_envs.learn.sampled.self_play import SelfPlay, Update
 from coin_envs.learn.sampled.settings import Settings, ShapingSettings
+from coin_envs.learn.torch_state import plain_torch
 from coin_envs.policies.networks import ModulePolicy
 from coin_envs.policies.protocol import Policy, name_of
 
@@ -49,7 +50,7 @@ def run(
     games = CoinGameBatch(settings.num_envs, rules=rules, device=device, threads=1)
     arena = Arena(games, opponent, seed)
     generator = torch.Generator(arena.device).manual_seed(seed)
-    with torch_threads(threads):
+    with plain_torch(check_int("threads", threads, 1, 1024)):
         learners: Learners
         if isinstance(settings, ShapingSettings):
             update = UPDATES[algorithm] if isinstance(algorithm, str) else algorithm

@@ -119,6 +119,7 @@ class SelfPlay:
                     values=values,
                     other_action_values=values[:-1, :, 1:].detach() + action_values[:-1],
                     progress=progress,
+                    largest_payoff=max(abs(x) for row in self.rules.payoffs for x in row) or 1.0,
                 )
                 loss = self.update(play, self.settings)
                 self._descend(agent, loss, progress)

@@ -27,6 +27,7 @@ class Trajectory:
         other_action_values: float32 (T, n, actions), its estimate of the other player's
             discounted return for each action of that player.
         progress: The share of the run's steps that came before these, from 0 to 1.
+        largest_payoff: What the game's rewards were divided by.
     """
 
     actions: Tensor
@@ -35,6 +36,7 @@ class Trajectory:
     values: Tensor
     other_action_values: Tensor
     progress: float
+    largest_payoff: float = 1.0
 
     def advantages(self, discount: float, gae_lambda: float) -> Tensor:
         """Estimate both players' advantages by GAE.

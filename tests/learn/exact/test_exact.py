@@ -42,7 +42,7 @@ def test_naive_learners_end_in_mutual_defection():
 
 
 def test_lola_is_naive_without_the_look_ahead_and_cooperates_more_with_it():
-    rules, options = make_rules(max_steps=10), {"updates": 12, "discount": 1}
+    rules, options = make_rules(max_steps=10), {"updates": 12}
     naive = learn("naive", rules, **options).history[-1]
     blind = learn("lola", rules, opponent_lr=0, **options).history[-1]
     assert blind == pytest.approx(naive, abs=1e-3)
@@ -104,12 +104,11 @@ def test_mistakes_are_named(options, message):
         learn("naive", **options)
 
 
-def test_only_lola_needs_torch():
+def test_they_need_no_torch():
     code = """
 import sys; sys.modules["torch"] = None
 from coin_envs.learn import train
 for name in ("naive", "adalign", "lola"):
     print(train(algorithm=f"exact_{name}", updates=1).algorithm)"""
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout.split() == ["exact_naive", "exact_adalign"]
-    assert "coin-envs[torch]" in done.stderr
+    assert done.stdout.split() == ["exact_naive", "exact_adalign", "exact_lola"]

@@ -1,0 +1,42 @@
+"""Keep a run independent of how its caller has set up torch, and leave that as it was."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+_GENERATOR_LOCK = threading.RLock()  # all threads share torch's global generator
+
+
+@contextmanager
+def plain_torch(threads: int) -> Iterator[None]:
+    """Compute in float32 with gradients on that many threads, with no autocast."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        if torch.get_default_device().type != "cpu":  # this context slows every operation
+            stack.enter_context(torch.device("cpu"))
+        if torch.get_default_dtype() != torch.float32:
+            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+            torch.set_default_dtype(torch.float32)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+        yield
+
+
+@contextmanager
+def seeded_from(generator: torch.Generator) -> Iterator[None]:
+    """Seed torch's global generator from the run's own, for a user's code that draws from it."""
+    device = generator.device
+    seed = int(torch.randint(2**62, (), generator=generator, device=device))
+    gpus = [device] if device.type == "cuda" else []
+    with _GENERATOR_LOCK, torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
