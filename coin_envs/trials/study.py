@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coin_envs._support.tables import html_table, plot_label, printable, text_table, write_csv
-from coin_envs.trials.trial import Trial
-from coin_envs.trials.values import describe, flatten
+from coin_envs._support.tables import Grid, Report, plot_label, write_csv
+from coin_envs.trials.trial import Trial, describe, flatten
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,18 +18,21 @@ _ROWS = 100
 
 
 @dataclass(frozen=True, repr=False)
-class Study:
+class Study(Report):
     """The result of `run`. It prints as a table.
 
     Attributes:
         trials: The trials that have ended, in the order in which they started.
         metric: The key of the result that was optimized.
         mode: "min" or "max".
+        columns: The keys of configs and results that the table shows before the metric. By
+            default, all those of the configs.
     """
 
     trials: list[Trial]
     metric: str
     mode: str
+    columns: tuple[str, ...] = ()
 
     @property
     def best(self) -> Trial | None:
@@ -78,33 +80,27 @@ class Study:
         figure.legend(loc="outside upper right", ncols=2, frameon=False)
         return figure
 
-    def __repr__(self) -> str:
-        header, rows = self._table()
-        return f"{text_table(header, rows, left=2)}\n{self._summary()}"
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table()) + html_table([self._summary()], [])
-
     def _rank(self, trial: Trial) -> tuple[bool, float]:
         value = trial._value(self.metric)
         return (True, 0) if math.isnan(value) else (False, value if self.mode == "min" else -value)
 
-    def _table(self) -> tuple[list[str], list[list[str]]]:
+    def _report(self) -> list[str | Grid]:
         shown = set(sorted(self.trials, key=self._rank)[:_ROWS])
         trials = [trial for trial in self.trials if trial in shown]
-        names = _names(flatten(trial.config) for trial in trials)
+        names = self.columns or _names(flatten(trial.config) for trial in trials)
         best, rows = self.best, []
         for trial in trials:
             config, result = flatten(trial.config), flatten(trial.last_result or {})
-            values = [config.get(name, "") for name in names]
-            values += [result.get(n, "") for n in (self.metric, "training_iteration")]
+            values = [(result | config).get(name, "") for name in names]
+            values += [result.get(name, "") for name in (self.metric, "training_iteration")]
             note = "stopped early" if trial.stopped_early else last_line(trial.error or "")[:60]
             if trial is best:
                 note = f"best, {note}" if note else "best"
             seconds = result.get("time_total_s", "")
             cells = [*map(_short, values), _short(seconds, ".2f"), note]
             rows.append([trial.trial_id, trial.status, *cells])
-        return ["trial", "status", *names, self.metric, "iterations", "seconds", "note"], rows
+        header = ["trial", "status", *names, self.metric, "iterations", "seconds", "note"]
+        return [Grid(header, rows, left=2), self._summary()]
 
     def _summary(self) -> str:
         failed = sum(trial.status == Trial.ERROR for trial in self.trials)
@@ -114,7 +110,7 @@ class Study:
             text += f", the best {_ROWS} shown"
         if (best := self.best) is None:
             return f"{text}; no best"
-        return printable(f"{text}; {self.mode} {self.metric} {_short(best._value(self.metric))}")
+        return f"{text}; {self.mode} {self.metric} {_short(best._value(self.metric))}"
 
 
 def last_line(traceback: str) -> str:

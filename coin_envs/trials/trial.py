@@ -1,12 +1,13 @@
-"""One configuration being tried: its status, times and running statistics."""
+"""One config being tried, and how the values in configs and results are copied and named."""
 
 import math
+import re
 import time
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from coin_envs.trials.values import copied, flatten, snapshot
+import numpy as np
 
 
 class Trial:
@@ -43,12 +44,13 @@ class Trial:
         self.error: str | None = None
         self.stopped_early = False
         self._reports = 0
-        self._metrics: dict[str, _Running] = {}
+        self._values: dict[str, list[float]] = {}
+        self._alias: str | None = self.trial_id  # its id in the searcher, if that knows it
 
     @property
     def metric_analysis(self) -> dict[str, dict[str, float]]:
         """For each numeric metric: `min`, `max`, `avg`, `last`, `last-5-avg` and `last-10-avg`."""
-        return {name: running.summary() for name, running in self._metrics.items()}
+        return {name: _statistics(values) for name, values in self._values.items()}
 
     def is_finished(self) -> bool:
         """Return whether the trial has ended, with or without an error."""
@@ -72,9 +74,7 @@ class Trial:
         self.last_result.setdefault("time_total_s", self.last_update_time - self.start_time)
         for name, value in flatten(self.last_result).items():
             if isinstance(value, int | float):
-                if name not in self._metrics:
-                    self._metrics[name] = _Running()
-                self._metrics[name].add(value)
+                self._values.setdefault(name, []).append(value)
 
     def _value(self, metric: str) -> float:
         """`metric` in the last result. NaN if there is none, or if the trial failed."""
@@ -84,28 +84,48 @@ class Trial:
         return value if isinstance(value, int | float) else math.nan
 
 
-class _Running:
-    """One metric's statistics, in constant space. min and max ignore NaN; the means do not."""
+def _statistics(values: list[float]) -> dict[str, float]:
+    numbers = [value for value in values if not math.isnan(value)] or [math.nan]
+    parts = {"avg": values, "last-5-avg": values[-5:], "last-10-avg": values[-10:]}
+    means = {name: sum(part) / len(part) for name, part in parts.items()}
+    return {"min": min(numbers), "max": max(numbers), "last": values[-1], **means}
 
-    __slots__ = ("count", "high", "low", "recent", "total")
 
-    def __init__(self) -> None:
-        self.count, self.total = 0, 0.0
-        self.low = self.high = math.nan
-        self.recent: tuple[float, ...] = ()
+def copied(value: Any) -> Any:
+    """`value` with its dicts, lists and arrays copied. Other objects are shared."""
+    if isinstance(value, Mapping):
+        return {key: copied(item) for key, item in value.items()}
+    if type(value) is list:
+        return [copied(item) for item in value]
+    return value.copy() if isinstance(value, np.ndarray) else value
 
-    def add(self, value: float) -> None:
-        self.count += 1
-        self.total += value
-        self.recent = (*self.recent[-9:], value)
-        self.low = value if math.isnan(self.low) or value < self.low else self.low
-        self.high = value if math.isnan(self.high) or value > self.high else self.high
 
-    def summary(self) -> dict[str, float]:
-        return {
-            "min": self.low,
-            "max": self.high,
-            "avg": self.total / self.count,
-            "last": self.recent[-1],
-            **{f"last-{n}-avg": sum(self.recent[-n:]) / len(self.recent[-n:]) for n in (5, 10)},
-        }
+def snapshot(result: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `result` in which NumPy, torch and JAX scalars are Python's own."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return snapshot(value)
+        return value.item() if getattr(value, "shape", None) == () else copied(value)
+
+    return {key: plain(value) for key, value in result.items()}
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested dicts as one, with keys such as `eval/loss`, which is how Ray Tune names them."""
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            flat.update(flatten(value, f"{prefix}{key}/"))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def describe(value: Any) -> str:
+    """Text for any object that is the same in the next process."""
+    if hasattr(value, "__qualname__"):
+        return str(value.__qualname__)
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(map(describe, value)))}}}"
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -31,19 +31,25 @@ def fatal(config):
     return {"loss": config["x"]}
 
 
-def interrupted(objective, at):
-    """`objective` as a generator that gets Ctrl-C in call number `at`, after a result."""
+class interrupted:
+    """`objective` as a generator that gets Ctrl-C in call number `at`, after a result.
 
-    def wrapped(config):
-        wrapped.calls.append(config)
-        output = objective(config)
+    A journal takes all of these for one objective, since they have no state to pickle.
+    """
+
+    def __init__(self, objective, at=None):
+        self.objective, self.at, self.calls = objective, at, []
+
+    def __getstate__(self):
+        return {}
+
+    def __call__(self, config):
+        self.calls.append(config)
+        output = self.objective(config)
         for result in [output] if isinstance(output, dict) else output:
             yield result
-            if len(wrapped.calls) == at:
+            if len(self.calls) == self.at:
                 raise KeyboardInterrupt
-
-    wrapped.calls = []
-    return wrapped
 
 
 def outcomes(study):

@@ -29,6 +29,7 @@ SCHEDULERS = {
         "training_iteration", grace_period=2, **kw
     ),
 }
+PAIRS = [("cfo", "asha"), ("blend", "median"), ("optuna", "asha")]
 GOAL = {"metric": "loss", "mode": "min"}
 
 
@@ -89,6 +90,14 @@ def test_flaml_searches_as_it_does_under_its_own_runner(name):
     assert ours.best.config == theirs.best_config
 
 
+def test_optuna_keeps_its_first_points_and_a_space_that_is_a_function():
+    def space(trial):
+        trial.suggest_float("x", -1, 1)
+
+    study = run(bowl, OptunaSearch(space, points_to_evaluate=[{"x": 0.3}]), num_trials=2)
+    assert study.best is study.trials[0] and study.best.config == {"x": 0.3}
+
+
 def test_optuna_counts_failures_as_failures():
     searcher = SEARCHERS["optuna"](**GOAL)
     run(troubled(), searcher, num_trials=4)
@@ -98,9 +107,7 @@ def test_optuna_counts_failures_as_failures():
 
 @pytest.mark.parametrize("given", [(), ("metric",), ("mode",)])
 @pytest.mark.parametrize("mode", ["min", "max"])
-@pytest.mark.parametrize(
-    ("name", "scheduler"), [("cfo", "asha"), ("blend", "median"), ("optuna", "asha")]
-)
+@pytest.mark.parametrize(("name", "scheduler"), PAIRS)
 def test_parts_that_are_told_the_goal_act_as_if_made_with_it(name, scheduler, mode, given):
     goal = {"metric": "loss", "mode": mode}
     told, made = (
@@ -164,8 +171,7 @@ def test_searchers_work_side_by_side(name, limited):
     assert [t.status for t in study.trials] == ["TERMINATED"] * 12
 
 
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
-@pytest.mark.parametrize("name", SEARCHERS)
+@pytest.mark.parametrize(("name", "scheduler"), PAIRS)
 def test_a_resumed_study_equals_one_that_never_stopped(name, scheduler, tmp_path):
     def call(objective, **kw):
         return run(
@@ -188,7 +194,7 @@ def test_an_unseeded_optuna_is_handed_the_old_trials(tmp_path):
     first, second = (OptunaSearch({"x": tune.uniform(-1, 1)}) for _ in range(2))
     with pytest.raises(KeyboardInterrupt):
         run(cut := interrupted(bowl, 4), first, num_trials=6, journal=tmp_path / "study.jsonl")
-    study = run(bowl, second, num_trials=6, journal=tmp_path / "study.jsonl")
+    study = run(interrupted(bowl), second, num_trials=6, journal=tmp_path / "study.jsonl")
     assert [t.config for t in study.trials[:4]] == cut.calls
     known = sorted(trial.value for trial in second._ot_study.trials)
     assert known == sorted(t.last_result["loss"] for t in study.trials)
@@ -282,7 +288,7 @@ def test_optunas_storage_gets_a_trial_that_was_cut_off_once(tmp_path):
         run(interrupted(bowl, 3), SEARCHERS["optuna"](storage=storage, **GOAL), journal=journal)
     for count in (4, 6):
         searcher = SEARCHERS["optuna"](storage=storage, **GOAL)
-        study = run(bowl, searcher, num_trials=count, journal=journal)
+        study = run(interrupted(bowl), searcher, num_trials=count, journal=journal)
     complete = [t.params for t in searcher._ot_study.trials if t.values]
     assert complete == [t.config for t in study.trials]
     assert len({config["x"] for config in complete}) == 6

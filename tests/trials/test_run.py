@@ -80,7 +80,8 @@ def test_an_unusable_result_raises_from_run(result, error, message, side_by_side
 
 def test_a_dry_searcher_ends_the_study(caplog):
     assert len(run(echo, grid(*range(30)), num_trials=None).trials) == 30
-    assert len(run(echo, grid(*range(30))).trials) == 20
+    assert len(run(echo, grid(*range(30))).trials) == 30
+    assert len(run(echo, search()).trials) == 20
     assert not caplog.text
     searcher = Listener([None, {"x": 1}, None, None, {"x": 2}], rest=None)
     assert len(run(echo, searcher).trials) == 2
@@ -150,23 +151,26 @@ def test_trials_run_side_by_side_and_no_more_are_asked_for(max_concurrent, width
     assert len(searcher.asked) == len(searcher.ends) == 6
 
 
-def test_processes_give_the_same_study_and_their_own_faults_raise(tmp_path):
+def test_processes_give_the_same_study_and_their_own_faults_raise(tmp_path, monkeypatch):
     journal = tmp_path / "study.jsonl"
     with processes() as pool:
         study = run(fragile, grid(1, 2, 3, 4), executor=pool)
         with pytest.raises((AttributeError, pickle.PicklingError), match="lambda"):
-            run(lambda config: {"loss": 0}, grid(1, 2, 3), executor=pool, journal=journal)
+            run(lambda config: {"loss": 0}, grid(1, 2, 3), executor=pool)
         with pytest.raises(BrokenExecutor):
             run(fatal, grid(1, 2, 3), executor=pool, journal=journal)
     assert outcomes(study) == outcomes(run(fragile, grid(1, 2, 3, 4)))
     assert os.getpid() not in {t.last_result["pid"] for t in study.trials}
     assert "in fragile" in study.trials[1].error
-    assert outcomes(run(echo, grid(1, 2, 3), journal=journal)) == outcomes(run(echo, grid(1, 2, 3)))
+    monkeypatch.setattr(os, "_exit", lambda status: None)
+    assert outcomes(run(fatal, grid(1, 2, 3), journal=journal)) == outcomes(
+        run(echo, grid(1, 2, 3))
+    )
 
 
 def test_a_study_prints_as_a_table():
     study = run(fragile, grid(3, 2, 1))
-    header, _, *rows, summary = str(study).splitlines()
+    header, _, *rows, _, summary = str(study).splitlines()
     assert header.split() == ["trial", "status", "x", "loss", "iterations", "seconds", "note"]
     assert rows[0].split()[1:5] == ["TERMINATED", "3", "1.5", "2"]
     assert rows[1].endswith("ArithmeticError: diverged") and rows[2].endswith("best")
@@ -176,7 +180,7 @@ def test_a_study_prints_as_a_table():
 
 def test_a_long_table_shows_the_best_trials():
     lines = str(run(echo, grid(*range(150)), num_trials=None, mode="max")).splitlines()
-    assert [int(line.split()[2]) for line in lines[2:-1]] == list(range(50, 150))
+    assert [int(line.split()[2]) for line in lines[2:-2]] == list(range(50, 150))
     assert lines[-1] == "150 trials, 0 failed, the best 100 shown; max loss 149"
 
 

@@ -60,6 +60,8 @@ def test_changing_a_config_leaves_the_space_alone():
         (lambda: RandomSearch([1]), "must be a dict"),
         (lambda: RandomSearch({}, seed=-1), "seed"),
         (lambda: GridSearch({"x": Uniform(0, 1)}), "needs a list for 'x'"),
+        (lambda: RandomSearch({"x": [0, Uniform(0, 1)]}), "'x' is or holds a distribution"),
+        (lambda: GridSearch({"x": [{"lr": (Uniform(0, 1),)}]}), "'x' is or holds a distribution"),
         (lambda: Uniform(1, 0), "low < high"),
         (lambda: Uniform(0, math.inf), "finite"),
         (lambda: Uniform("0", 1), "must be a number"),
