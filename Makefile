@@ -16,11 +16,17 @@ unexport PYTHONDONTWRITEBYTECODE
 	check-extras notebooks
 
 demo: $(BASE)/installed
+	$(BASE)/bin/python -m benchmarks.demo
 	$(BASE)/bin/coin-envs play tit_for_tat defect
-	$(BASE)/bin/coin-envs train --algorithm exact_adalign --rules loqa --out build/demo/learned --force
+	rm -rf build/demo/learned
+	$(BASE)/bin/coin-envs train --algorithm exact_adalign --rules loqa --out build/demo/learned
 	$(BASE)/bin/coin-envs league learned=build/demo/learned tit_for_tat grim cooperate defect random \
 		--rules loqa --plot league.png --force
 	@echo "The picture is in league.png"
+
+# On a server, for example: make notebooks JUPYTER_OPTIONS="--no-browser --port 8889"
+notebooks: $(DEV)/notebooks
+	$(DEV)/bin/jupyter lab notebooks/1_tour.ipynb --ServerApp.root_dir=. $(JUPYTER_OPTIONS)
 
 # For daily work: no Ray, no code from the manual or the notebooks, and no other slow test.
 quick: $(DEV)/installed
@@ -76,11 +82,19 @@ $(BASE)/installed: pyproject.toml
 	$(BASE)/bin/pip install -q -e .
 	touch $@
 
+$(DEV)/installed: pyproject.toml requirements-dev.txt $(DEV)/torch | $(UV)
+	$(UV) pip install -q --python $(DEV) -r requirements-dev.txt -e .
+	touch $@
+
+$(DEV)/notebooks: pyproject.toml requirements-dev.txt $(DEV)/torch | $(UV)
+	$(UV) pip install -q --python $(DEV) -c requirements-dev.txt -e '.[jax,onnx,rllib,torch]' \
+		'jupyterlab>=4'
+	touch $@
+
 # pip installs torch, so that its settings choose the build. uv installs the rest much faster.
-$(DEV)/installed: pyproject.toml requirements-dev.txt | $(UV)
+$(DEV)/torch: requirements-dev.txt
 	$(PYTHON) -m venv $(DEV)
 	$(DEV)/bin/pip install -q --no-deps --no-compile $$(grep '^torch==' requirements-dev.txt)
-	$(UV) pip install -q --python $(DEV) -r requirements-dev.txt -e .
 	touch $@
 
 $(UV):
