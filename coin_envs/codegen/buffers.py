@@ -39,7 +39,7 @@ class Buffer:
         return Lanes(self.xp, self.builder.load(self._entries(row), align=1)).resized(WORD)
 
     def __setitem__(self, row: int, lanes: Lanes) -> None:
-        xp, lanes = self.xp, lanes & 1 if lanes.is_flag else lanes
+        xp, lanes = self.xp, lanes.as_number(lanes.element)
         if (lanes.element, self.element) == (HALF, BYTE):  # each game's low byte, in their order
             both = self.builder.bitcast(lanes.value, ir.VectorType(BYTE, 2 * xp.width))
             order = [*range(0, 2 * xp.width, 4), *range(2, 2 * xp.width, 4)]

@@ -20,11 +20,16 @@ from coin_envs.codegen.packed_params import WIDTH
 _PACKAGE = Path(__file__).parents[1]
 
 
+def inlined_folders(path: Path) -> tuple[Path, ...]:
+    """Return the folders whose code a kernel in the file `path` may inline, with subfolders."""
+    own = [folder for folder in path.parents if folder.parent == _PACKAGE]
+    return (_PACKAGE / "core", _PACKAGE / "codegen", *own)
+
+
 @cache
-def _source_checksum(folder: Path) -> str:
-    """Hash the sources that a kernel in `folder` may inline: its own, `core/` and `codegen/`."""
-    folders = (_PACKAGE / "core", _PACKAGE / "codegen", folder)
-    sources = [path for each in folders for path in sorted(each.glob("*.py"))]
+def source_checksum(folders: tuple[Path, ...]) -> str:
+    """Hash all the sources in and below `folders`."""
+    sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 
@@ -32,7 +37,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` on first use, releasing the GIL, and keep it on disk where possible."""
     # numba watches only the function's own file, but a kernel inlines code from others. The name
     # selects the cache entry, so with the checksum in it an edit to any of them selects a new one.
-    function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent)}"
+    folders = inlined_folders(Path(function.__code__.co_filename))
+    function.__qualname__ += f"_{source_checksum(folders)}"
     compiled: Any = numba.njit(function, nogil=True, **options)
     with suppress(RuntimeError):  # neither the package nor the home folder can be written
         compiled._cache = GuardedCache(function)
@@ -47,6 +53,14 @@ def array_kernel(function: Callable[..., Any]) -> Any:
     return kernel(function, _nrt=False)
 
 
+def refuse_without_jit(*arguments: Any) -> None:
+    """Stand in for code that exists only when it is compiled."""
+    raise RuntimeError(
+        "the games run as compiled code, which NUMBA_DISABLE_JIT turns off; unset that variable, "
+        "or play coin_envs.jax.CoinGame, which needs no numba"
+    )
+
+
 def for_each_game(program: Callable[..., Lanes | None]) -> Any:
     """Make `program(xp, *buffers)` callable from a kernel as `program(start, stop, arrays)`.
 
@@ -54,6 +68,8 @@ def for_each_game(program: Callable[..., Lanes | None]) -> Any:
     the single games that remain. The arrays must be C-contiguous, and nothing checks their bounds.
     If the program returns an integer for each game, the call returns the bitwise OR of them all.
     """
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return refuse_without_jit
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         start, stop, packed = arguments

@@ -6,18 +6,25 @@ batch's last games, and each CUDA thread, use scalars. Compared with letting num
 source, this keeps the arithmetic at 16 or 32 bits, where numba would widen it to 64. It also
 guarantees vector instructions, and skips type inference, which is most of numba's compile time.
 
-Widths follow NumPy: an operation on 16 and 32 bits has a result of 32 bits.
+Each operator gives what NumPy gives on uint32, bool and float32 arrays, or raises `TypeError` while
+the kernel compiles. An operation on 16 and 32 bits has a result of 32 bits.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 
 BYTE, HALF, WORD, INDEX = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 REAL = ir.FloatType()
 _ONE_HIGH = int(np.float32(1).view(np.uint32)) >> 16  # the other 16 bits of 1.0 are zero
+_REAL_INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul"}
+_INSTRUCTIONS = {
+    **{"+": "add", "-": "sub", "*": "mul", "<<": "shl", ">>": "lshr"},
+    **{"&": "and_", "|": "or_", "^": "xor"},
+}
 
 
 class Emitter:
@@ -46,36 +53,89 @@ class Emitter:
         each = [element(value) for value in np.broadcast_to(values, self.width).tolist()]
         return Lanes(self, each[0] if self.width == 1 else self.type_of(element)(each))
 
+    def operand(self, value: Any) -> "Lanes | int":
+        """Return `value` as `Lanes`, or as an `int` that fits in a word. Refuse anything else."""
+        if isinstance(value, Lanes):
+            return value
+        if isinstance(value, bool | np.bool_):
+            return self.lanes(2**32 - 1 if value else 0).as_flag()
+        if isinstance(value, int | np.uint32) and 0 <= value < 2**32:
+            return int(value)
+        raise TypeError(f"a kernel's constants must be integers from 0 to 2**32 - 1, got {value!r}")
+
     def promoted(self, a: Any, b: Any) -> tuple["Lanes", "Lanes"]:
-        """Convert two operands to the type of their result."""
-        element = _common_element(a, b)
-        return self.lanes(a, element), self.lanes(b, element)
+        """Convert two operands to the type of their result. Beside a number, a flag is 0 or 1."""
+        a, b = self.operand(a), self.operand(b)
+        element, flags = _common_element(a, b), _is_flag(a) and _is_flag(b)
+        x, y = (
+            each.as_number(element) if _is_flag(each) and not flags else self.lanes(each, element)
+            for each in (a, b)
+        )
+        return x, y
 
     def where(self, flag: "Lanes", yes: Any, no: Any) -> "Lanes":
-        if isinstance(no, int) and no == 0:
-            yes = self.lanes(yes, _common_element(yes, no))
-            return Lanes(self, flag.resized(yes.element).value) & yes
+        flag, is_zero = flag if flag.is_flag else flag != 0, type(no) is int and no == 0
         yes, no = self.promoted(yes, no)
-        parts = [flag.resized(HALF if yes.element == HALF else WORD).value, yes.value, no.value]
+        mask = flag.resized(HALF if yes.element == HALF else WORD).value
+        if is_zero and yes.element != REAL:
+            return Lanes(self, self.builder.and_(mask, yes.value))
+        parts = [mask, yes.value, no.value]
         if yes.element == HALF:  # x86 can select by the sign of each byte, but not of 16 bits
             parts = [self.builder.bitcast(p, ir.VectorType(BYTE, 2 * self.width)) for p in parts]
         is_set = self.builder.icmp_signed("<", parts[0], parts[0].type(None))
         chosen = self.builder.bitcast(self.builder.select(is_set, *parts[1:]), yes.value.type)
-        return Lanes(self, chosen, yes.is_flag and no.is_flag)
+        return Lanes(self, chosen, yes.is_flag)
 
-    def minimum(self, a: "Lanes", b: Any) -> "Lanes":
+    def minimum(self, a: Any, b: Any) -> "Lanes":
         return self._first_if("<", a, b)
 
-    def maximum(self, a: "Lanes", b: Any) -> "Lanes":
+    def maximum(self, a: Any, b: Any) -> "Lanes":
         return self._first_if(">", a, b)
 
     def compare(self, symbol: str, a: "Lanes", b: Any) -> "Lanes":
         """Compare unsigned integers. The flag is all ones or all zeros, and as wide as they are."""
-        builder, (x, y) = self.builder, self.promoted(a, b)
+        builder, (x, y) = self.builder, self._integers(symbol, a, b)
         mask = builder.sext(builder.icmp_unsigned(symbol, x.value, y.value), x.value.type)
         # Without the fence LLVM shrinks flags to single bits again, and a processor without mask
         # registers packs and unpacks them at every use.
         return Lanes(self, self.fence(mask), is_flag=True)
+
+    def apply(self, symbol: str, a: Any, b: Any) -> "Lanes":
+        """Emit an arithmetic or bitwise operator."""
+        builder, a, b = self.builder, self.operand(a), self.operand(b)
+        element = _common_element(a, b)
+        if element == REAL and symbol in _REAL_INSTRUCTIONS:
+            x, y = self.promoted(a, b)
+            return Lanes(self, getattr(builder, _REAL_INSTRUCTIONS[symbol])(x.value, y.value))
+        has_word = any(isinstance(each, Lanes) and not each.is_flag for each in (a, b))
+        if not has_word and not (_is_flag(a) and _is_flag(b) and symbol in "&|^"):
+            # NumPy's result would be a bool or a signed integer.
+            raise TypeError(f"a flag needs a word on the other side of {symbol}; or use where")
+        if _is_flag(b) and symbol in "+-":
+            # A set flag is all ones, which is -1, so the opposite operation adds or subtracts 1.
+            x, y = self.lanes(a, element), self.lanes(b, element)
+            return Lanes(self, (builder.sub if symbol == "+" else builder.add)(x.value, y.value))
+        x, y = self._integers(symbol, a, b)
+        result = getattr(builder, _INSTRUCTIONS[symbol])(x.value, y.value)
+        if symbol in ("<<", ">>") and not (isinstance(b, int) and b < element.width):
+            # LLVM leaves a shift by the whole width or more undefined, and NumPy gives 0.
+            fits = builder.icmp_unsigned("<", y.value, self.lanes(element.width, element).value)
+            result = builder.select(fits, result, result.type(None))
+        return Lanes(self, result, x.is_flag)
+
+    def loop(self, count: "Lanes", body: Callable[..., Any], words: list["Lanes"]) -> list["Lanes"]:
+        """Do `words = body(i, words)` for each i below the largest `count` of the games."""
+        builder, most = self.builder, count.as_number(WORD).value
+        if self.width > 1:
+            name, kind = f"llvm.vector.reduce.umax.v{self.width}i32", [most.type]
+            largest = builder.module.declare_intrinsic(name, fnty=ir.FunctionType(WORD, kind))
+            most = builder.call(largest, [most])
+        slots = [cgutils.alloca_once_value(builder, each.as_number(WORD).value) for each in words]
+        with cgutils.for_range(builder, most) as loop:
+            before = [Lanes(self, builder.load(slot)) for slot in slots]
+            for slot, each in zip(slots, body(self.spread(loop.index), before), strict=True):
+                builder.store(each.as_number(WORD).value, slot)
+        return [Lanes(self, builder.load(slot)) for slot in slots]
 
     def fence(self, value: ir.Value) -> ir.Value:
         """Hide from LLVM's optimizer where a vector comes from. This costs no instruction."""
@@ -88,9 +148,16 @@ class Emitter:
         )
         return builder.bitcast(builder.call(fence, [builder.bitcast(value, reals)]), value.type)
 
-    def _first_if(self, symbol: str, a: "Lanes", b: Any) -> "Lanes":
-        x, y = (each.value for each in self.promoted(a, b))
-        return Lanes(self, self.builder.select(self.builder.icmp_unsigned(symbol, x, y), x, y))
+    def _first_if(self, symbol: str, a: Any, b: Any) -> "Lanes":
+        x, y = self._integers("minimum or maximum", a, b)
+        is_first = self.builder.icmp_unsigned(symbol, x.value, y.value)
+        return Lanes(self, self.builder.select(is_first, x.value, y.value), x.is_flag)
+
+    def _integers(self, operation: str, a: Any, b: Any) -> tuple["Lanes", "Lanes"]:
+        x, y = self.promoted(a, b)
+        if x.element == REAL:
+            raise TypeError(f"a kernel has no {operation} for floats")
+        return x, y
 
 
 def shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, order: Iterable[int]) -> ir.Value:
@@ -123,30 +190,30 @@ def _split(xp: Emitter, halves: ir.Value, signed: bool) -> ir.Value:
     return shuffle(builder, low, high, range(xp.width))
 
 
+def _is_flag(value: Any) -> TypeGuard["Lanes"]:
+    return isinstance(value, Lanes) and value.is_flag
+
+
 def _common_element(a: Any, b: Any) -> ir.Type:
     """Numbers take the wider type. Flags lose nothing by being cut, so they take the narrower."""
     traced = [each for each in (a, b) if isinstance(each, Lanes)]
     elements = [each.element for each in traced]
     if REAL in elements:
+        if len(traced) < 2 or not all(each.is_flag or each.element == REAL for each in traced):
+            raise TypeError("in a kernel, a float goes only with another float or with a flag")
         return REAL
-    if len(traced) == 2 and a.is_flag and b.is_flag:
+    if _is_flag(a) and _is_flag(b):
         return HALF if HALF in elements else WORD
     small = all(each < 2**16 for each in (a, b) if not isinstance(each, Lanes))
     return HALF if small and elements and WORD not in elements else WORD
 
 
-def _operator(
-    name: str, real_name: str = "", flag_name: str = ""
-) -> Callable[["Lanes", Any], "Lanes"]:
-    def apply(self: "Lanes", other: Any) -> "Lanes":
-        if self.element == REAL and other.is_flag:
-            other = ((other & _ONE_HIGH).resized(WORD) << 16).view(np.float32)
-        a, b = self.xp.promoted(self, other)
-        chosen = real_name if a.element == REAL else (b.is_flag and flag_name) or name
-        result = getattr(self.xp.builder, chosen)(a.value, b.value)
-        return Lanes(self.xp, result, a.is_flag and b.is_flag)
-
-    return apply
+def _operator(symbol: str) -> tuple[Any, Any]:
+    """Return the methods for `lanes <symbol> other` and for `other <symbol> lanes`."""
+    return (
+        lambda self, other: self.xp.apply(symbol, self, other),
+        lambda self, other: self.xp.apply(symbol, other, self),
+    )
 
 
 def _comparison(symbol: str) -> Any:
@@ -169,16 +236,20 @@ class Lanes:
         self.xp, self.value, self.is_flag, self.half = xp, value, is_flag, half
         self.element = value.type if xp.width == 1 else value.type.element
 
-    # A set flag is all ones, which is -1, so adding a flag subtracts its bits.
-    __add__, __sub__ = _operator("add", "fadd", "sub"), _operator("sub", "fsub", "add")
-    __mul__ = _operator("mul", "fmul")
-    __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
-    __lshift__, __rshift__ = _operator("shl"), _operator("lshr")
-    __eq__, __ne__ = _comparison("=="), _comparison("!=")
-    __lt__, __ge__ = _comparison("<"), _comparison(">=")
+    __array_ufunc__ = None  # so that a NumPy scalar on the left calls the methods below
+    (__add__, __radd__), (__sub__, __rsub__) = _operator("+"), _operator("-")
+    (__mul__, __rmul__), (__and__, __rand__) = _operator("*"), _operator("&")
+    (__or__, __ror__), (__xor__, __rxor__) = _operator("|"), _operator("^")
+    (__lshift__, __rlshift__), (__rshift__, __rrshift__) = _operator("<<"), _operator(">>")
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(
+        _comparison, ("==", "!=", "<", "<=", ">", ">=")
+    )
 
     def __invert__(self) -> "Lanes":
-        return Lanes(self.xp, (self ^ (2**self.element.width - 1)).value, self.is_flag)
+        if self.element == REAL:
+            raise TypeError("a kernel has no ~ for floats")
+        ones = self.xp.lanes(2**self.element.width - 1, self.element)
+        return Lanes(self.xp, self.xp.builder.xor(self.value, ones.value), self.is_flag)
 
     def __bool__(self) -> bool:
         raise TypeError("a kernel's values are not known while it compiles; use where or branch")
@@ -203,12 +274,22 @@ class Lanes:
 
     def view(self, dtype: type) -> "Lanes":
         """Read the same 32 bits as float32 or uint32."""
+        if self.is_flag or self.element not in (WORD, REAL):
+            raise TypeError("only a value of 32 bits can be viewed as another type")
         kind = self.xp.type_of(REAL if dtype is np.float32 else WORD)
         return Lanes(self.xp, self.xp.builder.bitcast(self.value, kind))
 
-    def astype(self, dtype: type[np.bool_]) -> "Lanes":
-        """Mark integers that are all ones or all zeros as flags."""
+    def as_flag(self) -> "Lanes":
+        """Mark integers that are all ones or all zeros as flags. `where` reads only the top bit."""
         return Lanes(self.xp, self.value, True, self.half)
+
+    def as_number(self, element: ir.Type) -> "Lanes":
+        """Convert to that element type, and turn a flag into 0 or 1."""
+        if not self.is_flag:
+            return self.resized(element)
+        if element == REAL:
+            return (self.xp.where(self, _ONE_HIGH, 0).resized(WORD) << 16).view(np.float32)
+        return self.xp.where(self, 1, 0).resized(element)
 
     def lane(self, index: int) -> ir.Value:
         """Return one game's value."""
@@ -227,12 +308,13 @@ class Lanes:
         (first, first_block), (second, second_block) = sides
 
         def merge(a: Lanes, b: Lanes) -> Lanes:
-            element = _common_element(a, b)
+            element, flags = _common_element(a, b), a.is_flag and b.is_flag
             phi = builder.phi(self.xp.type_of(element))
             for each, block in ((a, first_block), (b, second_block)):
                 with builder.goto_block(block):
-                    phi.add_incoming(each.resized(element).value, block)
-            return Lanes(self.xp, phi, a.is_flag)
+                    converted = each.resized(element) if flags else each.as_number(element)
+                    phi.add_incoming(converted.value, block)
+            return Lanes(self.xp, phi, flags)
 
         if isinstance(first, Lanes):
             return merge(first, second)

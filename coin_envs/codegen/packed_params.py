@@ -50,7 +50,9 @@ class PackedParams:
         word = self._read_row(row)
         if row >= FIRST_REAL:
             return word.view(np.float32)
-        return word.astype(np.bool_) if row >= FIRST_FLAG else word
+        if row >= FIRST_FLAG:  # CUDA's simulator reads NumPy scalars
+            return word != 0 if isinstance(word, np.generic) else word.as_flag()
+        return word
 
 
 def unpack_params(read_row: Callable[[int], Word]) -> Params:

@@ -22,6 +22,7 @@ _NO_ACTION = 0xFFFF
 class Params(NamedTuple):
     """The rules as scalars: integers first, then flags, then payoffs."""
 
+    obs_bytes: Word  # of one game, for both players; the kernels look for it in the first row
     side: Word
     cells: Word
     reciprocal: Word  # cell // side == (cell * reciprocal) >> RECIPROCAL_BITS
@@ -69,6 +70,7 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
     side, channels_last = rules.grid_size, rules.obs_layout == "hwc"
     action_of = {move: action for action, move in enumerate(rules.moves)}
     words = {
+        "obs_bytes": 2 * math.prod(rules.obs_shape) * np.dtype(rules.obs_dtype).itemsize,
         "side": side,
         "cells": side * side,
         "reciprocal": 2**RECIPROCAL_BITS // side + 1,

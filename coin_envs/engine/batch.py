@@ -3,7 +3,7 @@
 from typing import Any
 
 from coin_envs._support.checks import unknown_name
-from coin_envs.core.presets import make_rules
+from coin_envs.core.presets import SETTINGS, RulesLike, make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.state import GameState, state_of, words_of
 from coin_envs.core.step import Step, check_size
@@ -16,7 +16,7 @@ class CoinGameBatch:
 
     Args:
         num_envs: The number of games, N.
-        rules: A preset's name or a `Rules`.
+        rules: A preset's name, a `Rules` or a dict of its fields.
         device: "cpu" for NumPy arrays; "cuda" or "cuda:1" for torch tensors on that GPU.
         threads: CPU threads. `None` uses the process's cores where the batch is large enough.
         **fields: Changes to the rules, as for `make_rules`.
@@ -30,7 +30,7 @@ class CoinGameBatch:
         self,
         num_envs: int,
         *,
-        rules: str | Rules = "default",
+        rules: RulesLike = "default",
         device: Any = "cpu",
         threads: int | None = None,
         **fields: Any,
@@ -62,6 +62,12 @@ class CoinGameBatch:
     def device(self) -> str:
         """Where the games are."""
         return self._device
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in (*SETTINGS, "rules", "num_envs", "device", "threads", "seed"):
+            advice = "pass it to reset()" if name == "seed" else "make a new CoinGameBatch"
+            raise AttributeError(f"the {name} of a batch cannot be set; {advice}")
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"CoinGameBatch({self._count}, rules={self._rules}, device={self._device!r})"

@@ -8,7 +8,7 @@ from coin_envs.codegen.packed_params import packed_params
 from coin_envs.core.packed_game import T, unpack_board
 from coin_envs.core.picks import COUNTS, LAST_STEP, pick_statistics
 from coin_envs.core.rules import Rules
-from coin_envs.core.step import Step, check_size
+from coin_envs.core.step import Step, check_size, step_layout
 from coin_envs.core.table import Table
 from coin_envs.core.transition import Board
 from coin_envs.engine.cpu import kernels, table_kernels
@@ -80,7 +80,16 @@ class TrackedBatch(CpuGames):
         self.state[:], self.started = snapshot, True
 
     def change_rules(self, rules: Rules) -> None:
-        """Play on with another `max_steps`."""
+        """Play on under other rules with the same observations. Call it just before a full reset.
+
+        Raises:
+            ValueError: The rules change the shape or the dtype of the observations.
+        """
+        if step_layout(rules, self.count) != self.layout:
+            raise ValueError(
+                f"these rules give observations of {rules.obs_dtype} {rules.obs_shape}, and not "
+                f"{self.rules.obs_dtype} {self.rules.obs_shape}; make a new environment for them"
+            )
         self.rules, self.packed = rules, packed_params(rules)
 
     def check_running(self) -> None:

@@ -15,10 +15,10 @@ from coin_envs.solver.dynamics import Dynamics, dynamics
 
 @lru_cache(maxsize=16)
 def representatives(rules: Rules) -> np.ndarray:
-    """Return, for each board, the one that stands for all boards that play alike: (boards,).
+    """Map each board to its shifted copy with red in the middle: (boards,).
 
-    Where the board wraps, only the places relative to red matter, so that is the board with red
-    in the middle. On 3x3 it leaves 162 of 1,458. Otherwise each board stands for itself.
+    Where the board wraps, only the places relative to red matter. On 3x3 that leaves 162 boards
+    of 1,458. Under rules where a shift changes the game, each board maps to itself.
     """
     model, params, possible = dynamics(rules), params_of(rules), possible_indices(rules)
     boards = np.arange(len(model.start))
@@ -44,9 +44,10 @@ def seats_are_alike(rules: Rules) -> bool:
 
 
 def _outcome_marks(model: Dynamics, boards: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The mean of a random function of the outcome, for each moved board, after renumbering.
+    """Hash each moved board's distribution of outcomes to one number, so that they can be compared.
 
-    Two moved boards get the same number only if their outcomes have the same distribution.
+    The hash is the mean of a fixed random value for each next board and pick code, after those
+    are renumbered by `boards` and `codes`.
     """
     count = len(boards)
     values = np.random.default_rng(0).random((count, PICK_CODES))

@@ -1,5 +1,6 @@
 """How the kernels are compiled and cached."""
 
+import ast
 import os
 import re
 import shutil
@@ -79,6 +80,44 @@ def test_a_cache_that_cannot_be_written(new_kernel, tmp_path):
         path.unlink()
         path.mkdir()
     assert new_kernel()(4) == 8
+
+
+def test_the_checksum_reads_subfolders(tmp_path):
+    (tmp_path / "room").mkdir()
+    checksums = set()
+    for rule in ("x = 1", "x = 2"):
+        (tmp_path / "room/rule.py").write_text(rule)
+        checksums.add(compiling.source_checksum.__wrapped__((tmp_path,)))
+    assert len(checksums) == 2
+
+
+def test_the_checksum_covers_every_name_that_a_kernel_imports():
+    package, checked = Path(coin_envs.__file__).parent, 0
+    for path in package.rglob("*.py"):
+        if "codegen.compiling" not in path.read_text():
+            continue
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        origins = {
+            alias.asname or alias.name: package.parent.joinpath(*node.module.split("."))
+            for node in nodes
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("coin_envs")
+            for alias in node.names
+        }
+        for function in nodes:
+            decorators = " ".join(map(ast.unparse, getattr(function, "decorator_list", [])))
+            if re.search("kernel|njit|for_each_game", decorators):
+                for name in {getattr(node, "id", "") for node in ast.walk(function)} & set(origins):
+                    checked += 1
+                    folders = compiling.inlined_folders(path)
+                    assert any(map(origins[name].is_relative_to, folders)), (path, name)
+    assert checked > 20
+
+
+def test_without_jit_a_batch_names_the_setting():
+    code = "import coin_envs; coin_envs.CoinGameBatch(1).reset()"
+    environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert b"NUMBA_DISABLE_JIT" in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.slow

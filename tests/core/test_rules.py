@@ -18,6 +18,14 @@ def test_rules_round_trip_through_json(rules):
     assert hash(again) == hash(rules)
 
 
+def test_a_dict_is_rules_and_fields_beside_it_win():
+    loqa = PRESETS["loqa"]
+    assert make_rules(loqa.to_dict()) == loqa
+    assert make_rules({"rules": "loqa", "max_steps": 3}, max_steps=4) == make_rules(
+        loqa, max_steps=4
+    )
+
+
 def test_rules_and_presets_cannot_be_changed():
     with pytest.raises(dataclasses.FrozenInstanceError):
         PRESETS["default"].max_steps = 5
@@ -56,7 +64,8 @@ def test_shorthands(fields, name, value):
     ("fields", "message"),
     [
         ({"rules": "loka"}, "did you mean 'loqa'"),
-        ({"rules": {"coins": 2}}, r"\*\*"),
+        ({"rules": {"coin": 2}}, "did you mean 'coins'"),
+        ({"rules": 3}, "a preset's name, a Rules or a dict"),
         ({"gridsize": 4}, "did you mean 'grid_size'"),
         ({"tie": "rnadom"}, "did you mean 'random'"),
         ({"grid_size": 65}, "2 to 64"),

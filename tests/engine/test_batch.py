@@ -3,13 +3,15 @@ import dataclasses
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from coin_envs import CoinGameBatch, GameState
+from coin_envs import CoinGameBatch, GameState, make_rules
+from coin_envs.engine.tracked_batch import TrackedBatch
 from tests.games import assert_same, fixed_actions, play
 
 
@@ -222,6 +224,33 @@ def test_an_out_of_another_batch_is_refused():
     out = games.step(ZEROS, out=games.step(ZEROS))
     with pytest.raises(ValueError, match="obs must be"):
         started(40, grid_size=4).step(ZEROS, out=out)
+
+
+@pytest.mark.parametrize("name", ["rules", "num_envs", "device", "threads", "max_steps", "seed"])
+def test_a_setting_cannot_be_assigned(name):
+    with pytest.raises(AttributeError, match=f"{name} of a batch cannot be set"):
+        setattr(CoinGameBatch(1), name, 5)
+
+
+def test_kernels_refuse_arrays_of_other_rules_or_other_games():
+    games, other = TrackedBatch(make_rules(), 40), TrackedBatch(make_rules(grid_size=5), 40)
+    games.restart(0)
+    with pytest.raises(ValueError, match="new environment"):
+        games.change_rules(other.rules)
+    fewer = TrackedBatch(games.rules, 39)
+    for name, value in [("packed", other.packed), ("state", fewer.state)]:
+        broken = copy.deepcopy(games)
+        setattr(broken, name, value)
+        for call in (broken.restart, broken.play, partial(broken.observe, broken.as_obs())):
+            with pytest.raises(ValueError, match="wrong shape"):
+                call()
+
+
+def test_a_board_with_cells_beyond_the_grid_writes_nothing_beside_out():
+    games, wall = TrackedBatch(make_rules(grid_size=4), 40), np.full(2**20, 77, np.uint8)
+    games.boards[:] = 0x0FFF0FFF
+    games.observe(wall[: 2 * 40 * 64])
+    assert (wall[2 * 40 * 64 :] == 77).all()
 
 
 def test_a_state_is_saved_under_a_tilde(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """The CPU kernels: each loads some games, runs the shared transition and stores the results.
 
-Callers check shapes first. For N games, the kernels' arrays are:
+Machine code checks no bounds, so each kernel first checks the shapes of its arrays. For N games:
 
     packed   the `packed_params`
     state    uint32 (6, N), the rows of `PackedGame`; or (TALLIED_ROWS, N) with pick counts
@@ -15,6 +15,7 @@ The other outputs have the shapes of the fields of `Step`.
 from functools import cache
 from typing import Any
 
+import numba
 from numba import types
 from numpy import ndarray as Array
 
@@ -34,7 +35,7 @@ from coin_envs.core.packed_game import (
     next_step,
 )
 from coin_envs.core.params import Params, narrow
-from coin_envs.core.picks import COUNTS, LAST_STEP, pack_step
+from coin_envs.core.picks import COUNTS, LAST_STEP, TALLIED_ROWS, pack_step
 from coin_envs.core.transition import Picks, rewards
 from coin_envs.engine.cpu.write_obs import write_obs
 
@@ -125,6 +126,26 @@ def _observe_pairs(xp: Emitter, packed: Buffer, boards: Buffer, obs: Buffer) -> 
     write_obs(xp, unpack_params(packed.row), boards, obs, pairs=True)
 
 
+@numba.njit(inline="always")
+def require(fits: bool) -> None:
+    """Refuse to run a kernel whose arrays do not fit each other."""
+    if not fits:
+        raise ValueError("an array has the wrong shape for these games and rules")
+
+
+@numba.njit(inline="always")
+def games_in(state: Array, stop: int) -> int:
+    """Return the number of games, after checking that `state` has its rows and reaches `stop`."""
+    require((len(state) == _WORDS or len(state) == TALLIED_ROWS) and state.shape[1] >= stop)
+    return state.shape[1]
+
+
+@numba.njit(inline="always")
+def _holds(obs: Array, rows: int, packed: Array, games: int) -> bool:
+    """Return whether `obs` is empty, or is the observations of so many games in so many rows."""
+    return len(obs) == 0 or (len(obs) == rows and obs.size == games * packed[0, 0])
+
+
 # Each kernel works on the games from `start` up to `stop`. Its arrays are named one by one,
 # because numba takes longer to dispatch on `*arrays`.
 
@@ -132,12 +153,16 @@ def _observe_pairs(xp: Emitter, packed: Buffer, boards: Buffer, obs: Buffer) -> 
 @array_kernel
 def seed(start: int, stop: int, state: Array, seeds: Array, mask: Array, episode: Array) -> None:
     """Give the masked games the streams of `seed_words`, and the episode number `episode[0]`."""
+    games = games_in(state, stop)
+    require(seeds.shape == (3, games) and len(mask) == games and len(episode) == 1)
     seed_games(start, stop, (state, seeds, mask, episode))
 
 
 @array_kernel
 def reset(start: int, stop: int, packed: Array, state: Array, mask: Array, obs: Array) -> None:
     """Start the masked games' next episode, and write all games' observations."""
+    games = games_in(state, stop)
+    require(len(mask) == games and _holds(obs, 2, packed, games))
     reset_games(start, stop, (packed, state, mask, obs))
 
 
@@ -146,6 +171,9 @@ def load(
     start: int, stop: int, packed: Array, state: Array, actions: Array, mask: Array, moves: Array
 ) -> int:
     """Copy one or two rows of `actions` to `moves`, and return the faults of the masked games."""
+    games = games_in(state, stop)
+    require(len(mask) == actions.shape[1] == moves.shape[1] == games)
+    require(0 < len(actions) <= len(moves))
     return _load(start, stop, (packed, state, actions, mask, moves))
 
 
@@ -165,9 +193,10 @@ def step(
     took_other: Array,
 ) -> int:
     """Do what `load` does, unless `actions` is empty. Then play `moves`, if there is no fault."""
-    pairs_fit = reward.shape == took_own.shape == took_other.shape == moves.shape
-    if not pairs_fit or len(truncated) != moves.shape[1]:
-        raise ValueError("an output has the wrong shape")
+    games = games_in(state, stop)
+    require(reward.shape == took_own.shape == took_other.shape == moves.shape == (2, games))
+    require(len(truncated) == len(mask) == games and _holds(obs, 2, packed, games))
+    require(len(actions) == 0 or actions.shape == moves.shape)
     faults = _load(start, stop, (packed, state, actions, mask, moves)) if len(actions) else 0
     if not faults:
         _step(start, stop, (packed, state, moves, obs, reward, truncated, took_own, took_other))
@@ -181,6 +210,8 @@ def typed_step() -> Any:
     numba looks at each array's dtype, rank, layout and writability on every call in any case, and
     does so several times as fast as Python could.
     """
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return step
     words, octets, flags = (kind[:, ::1] for kind in (types.uint32, types.uint8, types.boolean))
     outputs = (octets, types.float32[:, ::1], types.boolean[::1], flags, flags)
     inputs = (words, words, types.int64[:, ::1], types.boolean[::1], octets)
@@ -192,12 +223,18 @@ def typed_step() -> Any:
 @array_kernel
 def observe(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
     """Write the observations of packed boards, with a row of `obs` for each player."""
+    require(
+        len(boards) >= 2 and boards.shape[1] >= stop and _holds(obs, 2, packed, boards.shape[1])
+    )
     _observe(start, stop, (packed, boards, obs))
 
 
 @array_kernel
 def observe_pairs(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
     """Write the observations of packed boards to one row of `obs`: red's, blue's, red's, ..."""
+    require(
+        len(boards) >= 2 and boards.shape[1] >= stop and _holds(obs, 1, packed, boards.shape[1])
+    )
     _observe_pairs(start, stop, (packed, boards, obs))
 
 
@@ -209,4 +246,5 @@ def _draw_actions(xp: Emitter, state: Buffer, words: Buffer) -> None:
 @array_kernel
 def draw_action_words(start: int, stop: int, state: Array, words: Array) -> None:
     """Write the random words, uint32 (2, N), that choose both players' next actions."""
+    require(words.shape == (2, games_in(state, stop)))
     _draw_actions(start, stop, (state, words))

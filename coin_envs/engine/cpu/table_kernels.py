@@ -14,9 +14,16 @@ from coin_envs.core.boards import board_index, coin_index
 from coin_envs.core.observation import centered
 from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, PackedGame, draw, unpack_board
 from coin_envs.core.params import Params, branch
-from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, code_seen_by
+from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, TALLIED_ROWS, code_seen_by
 from coin_envs.core.table import BOARDS, CUTS, LAST_TIME, MEMORIES, RELATIVE, START, UPDATE
-from coin_envs.engine.cpu.kernels import advance, load_game, reset_games, seed_games
+from coin_envs.engine.cpu.kernels import (
+    advance,
+    games_in,
+    load_game,
+    require,
+    reset_games,
+    seed_games,
+)
 
 BLOCK = 256  # games whose state stays in the first-level cache through an episode
 
@@ -34,7 +41,8 @@ def _choose(
     header, cuts, memories = seat
 
     def remember() -> Lanes:
-        at = memories[player] * PICK_CODES + code_seen_by(last, player) + UPDATE
+        before = xp.minimum(memories[player], header.item(MEMORIES) - 1)  # never past the table
+        at = before * PICK_CODES + code_seen_by(last, player) + UPDATE
         return xp.where(game.t == 0, header.item(START), header.take(at)[0])
 
     memory = branch(header.item(MEMORIES) != 1, remember, lambda: xp.lanes(0))
@@ -75,6 +83,10 @@ _choose_red, _choose_blue = _seat_program(0), _seat_program(1)
 @kernel
 def choose(player: int, count: int, *arrays: np.ndarray) -> None:
     """Write a player's next moves. Arrays: params, state, moves, rows, the table, memories."""
+    state, moves, rows, memories = arrays[1], arrays[2], arrays[3], arrays[-1]
+    games = games_in(state, count)
+    require(len(state) == TALLIED_ROWS and len(rows) == games)
+    require(moves.shape == memories.shape == (2, games))
     if player:
         _choose_blue(0, count, arrays)
     else:
@@ -127,6 +139,8 @@ def play_steps(
         by_step: uint32 (steps, 4). Each step's picks in all games are added to it.
         *tables: The `arrays` of red's table, and then those of blue's.
     """
+    require(state.shape == (TALLIED_ROWS, BLOCK) and memories.shape == (2, BLOCK))
+    require(len(seeds) == 3 and counts.shape == (4, seeds.shape[1]) and by_step.shape[1] == 4)
     words, before = np.empty((3, BLOCK), np.uint32), np.zeros(4, np.uint32)
     everyone, no_obs = np.ones(BLOCK, np.bool_), np.empty((0, 0), np.uint8)
     episode = np.full(1, BEFORE_FIRST_EPISODE, np.uint32)

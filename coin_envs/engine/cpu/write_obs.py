@@ -131,7 +131,7 @@ def _expand_bits(xp: Emitter, params: Params, obs: Buffer, row: int, views: list
                 each = Emitter(builder, count)
                 at = builder.add(builder.mul(loop.index, INDEX(2)), INDEX(half))
                 word = each.spread(builder.load(builder.gep(slot, [at])))
-                as_sign = word << each.lanes([31 - i for i in range(count)])
+                as_sign = (word << each.lanes([31 - i for i in range(count)])).as_flag()
                 floats = each.where(as_sign, each.lanes(1.0, REAL), each.lanes(0.0, REAL)).value
                 target = builder.add(game, INDEX(size * view + 4 * 32 * half))
                 builder.store(floats, obs.at(target, floats.type), align=1)
@@ -145,8 +145,9 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     game_bytes = builder.zext(stride.lane(0), INDEX)
     block = obs.at(obs.flat_index(row, builder.mul(obs.game, game_bytes)), BYTE)
     games = stride * xp.lanes(range(xp.width))
+    last = size - params.item_bytes  # a board from a damaged file may have cells beyond it
     slots = [
-        obs.spill(games + size * view + mark * params.item_bytes)
+        obs.spill(games + size * view + xp.minimum(mark * params.item_bytes, last))
         for view, shown in enumerate(views)
         for mark in marks(xp, params, shown)
     ]

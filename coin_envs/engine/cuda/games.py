@@ -64,6 +64,7 @@ class CudaGames(Games):
 
     def reset(self, mask: Any, obs: Any) -> None:
         self._launch(kernels.reset, mask, _words(obs))
+        _written(obs)
 
     def checked_step(self, actions: Any, mask: Any, out: Step | None) -> Step:
         out, mask = self.as_step(out), self.as_mask(mask)
@@ -75,10 +76,12 @@ class CudaGames(Games):
             out.took_other,
         )
         self._launch(kernels.step, *self._actions(actions), mask, *outputs)
+        _written(list(vars(out).values()))
         return out
 
     def observe(self, obs: Any) -> None:
         self._launch(kernels.observe, _words(obs))
+        _written(obs)
 
     def read(self) -> np.ndarray:
         return self.state.cpu().numpy().view(np.uint32)
@@ -125,6 +128,10 @@ class CudaGames(Games):
 
     def _launch(self, kernel: Any, *arguments: Any) -> None:
         launch(kernel, self.device, self.count, self.packed, self.state, *arguments)
+
+
+# Kernels write through pointers. Tell autograd, or it would use a saved tensor's new values.
+_written = torch.autograd.graph.increment_version
 
 
 def _words(pair: Any) -> Any:

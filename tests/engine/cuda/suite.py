@@ -63,6 +63,17 @@ def test_tensors_masks_out_states_and_copies():
     assert_same(games.get_state(), cpu.get_state())
 
 
+@pytest.mark.parametrize("call", ["step", "reset", "observe"])
+def test_autograd_notices_that_out_was_overwritten(call):
+    games, actions = CoinGameBatch(2, device="cuda", obs_dtype="float32"), np.zeros((2, 2), int)
+    games.reset(seed=0)
+    step = games.step(actions)
+    loss = (torch.ones_like(step.obs[0], requires_grad=True) * step.obs[0]).sum()
+    games.step(actions, out=step) if call == "step" else getattr(games, call)(out=step.obs)
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
+
+
 @pytest.mark.skipif(SIMULATED, reason="needs a GPU")
 def test_a_cuda_graph_replays_steps_and_resets():
     cpu, games = CoinGameBatch(300), CoinGameBatch(300, device="cuda")

@@ -56,8 +56,12 @@ def test_kernels_compile_to_inlined_ptx(name, monkeypatch):
 
 def test_an_unfit_card_or_driver_is_refused_by_name():
     """Against the real compiler of the development install, which is CUDA 13."""
+    from numba import cuda
+
     from coin_envs.engine.cuda.devices import check_fit
 
+    if cuda.cudadrv.runtime.get_version()[0] != 13:
+        pytest.skip("the expected messages are those of CUDA 13")
     check_fit("Tesla T4", (7, 5), driver=(13, 0))
     with pytest.raises(ValueError, match=r"Tesla V100 has compute capability 7\.0.*7\.5.*cuda12"):
         check_fit("Tesla V100", (7, 0), driver=(13, 0))
