@@ -1,8 +1,9 @@
 """Figures that need no screen and no `pyplot`, and still show in a notebook."""
 
 import io
-from typing import cast
+from typing import Any, cast
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -10,7 +11,12 @@ from coin_envs._support.files import FilePath, replacing
 from coin_envs._support.suffixes import PLOT_SUFFIXES, check_suffix
 
 
-class _NotebookFigure(Figure):
+class _Figure(Figure):
+    def savefig(self, *args: Any, **options: Any) -> None:
+        """Embed TrueType fonts, because conferences refuse matplotlib's default, Type 3."""
+        with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*args, **options)
+
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
         self.savefig(png, format="png")
@@ -19,7 +25,7 @@ class _NotebookFigure(Figure):
 
 def new_figure(width: float, height: float) -> Figure:
     """Return an empty figure of that size in inches."""
-    return _NotebookFigure(figsize=(width, height), layout="constrained")
+    return _Figure(figsize=(width, height), layout="constrained")
 
 
 def save_figure(figure: Figure, path: FilePath, *, dpi: int = 120) -> None:

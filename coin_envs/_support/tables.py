@@ -3,7 +3,9 @@
 import csv
 import html
 import io
+import os
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from coin_envs._support.files import FilePath, replacing
@@ -68,14 +70,36 @@ def plot_label(text: object) -> str:
 
 
 def latex_text(text: object) -> str:
-    """Escape `text` so that LaTeX typesets it as it is."""
-    return printable(text).translate(_LATEX_ESCAPES)
+    """Escape `text` so that pdflatex typesets it as it is, with Greek letters and signs."""
+    from pylatexenc.latexencode import unicode_to_latex
+
+    escaped = printable(text).translate(_LATEX_ESCAPES)
+    options = {"replacement_latex_protection": "braces-all", "unknown_char_warning": False}
+    return unicode_to_latex(escaped, non_ascii_only=True, **options)
 
 
 def shortened(text: str, longest: int) -> str:
     """Cut the middle out of a text that is longer than `longest`. Paths differ at both ends."""
     head, tail = (longest - 3) // 2, (longest - 2) // 2
     return text if len(text) <= longest else f"{text[:head]}...{text[-tail:]}"
+
+
+def short_paths(names: Sequence[str]) -> list[str]:
+    """Cut each absolute path among the names to the fewest last parts that tell it from the others.
+
+    A table or a figure then does not show where its author keeps files.
+    """
+
+    def tail(name: str, count: int) -> str:
+        is_absolute = os.path.isabs(os.path.expanduser(name))
+        return str(PurePath(*PurePath(name).parts[-count:])) if is_absolute else name
+
+    def shortest(name: str) -> str:
+        others, counts = set(names) - {name}, range(1, len(PurePath(name).parts))
+        unique = (n for n in counts if all(tail(name, n) != tail(other, n) for other in others))
+        return tail(name, next(unique, 0))
+
+    return [shortest(name) for name in names]
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:

@@ -6,6 +6,7 @@ from coin_envs.analysis.exact.markov_game import MarkovGame
 from coin_envs.analysis.exact.pareto import Frontier, frontier
 from coin_envs.analysis.exact.response import BestResponse, best_response
 from coin_envs.analysis.exact.welfare import Optimum, optimum
+from coin_envs.analysis.leagues.matrix import Matrix
 from coin_envs.analysis.leagues.result import League
 from coin_envs.analysis.leagues.standings import Standing
 from coin_envs.analysis.leagues.tournament import league
@@ -17,6 +18,7 @@ __all__ = [
     "Frontier",
     "League",
     "MarkovGame",
+    "Matrix",
     "Optimum",
     "Outcome",
     "Reciprocity",

@@ -2,26 +2,33 @@
 
 from typing import Any
 
+import numpy as np
+
 from coin_envs._support.checks import check_int, check_name, check_number
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.outcome import Outcome
+from coin_envs.analysis.outcome import Outcome, outcome_of
 from coin_envs.analysis.sampling import sample
-from coin_envs.analysis.solving import Solver
-from coin_envs.core.presets import make_rules
+from coin_envs.core.boards import board_count
+from coin_envs.core.presets import RulesLike
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import MAX_STREAMS, check_seed
-from coin_envs.policies.loading import as_pair
+from coin_envs.core.table import Table
+from coin_envs.policies.loading import seat_policies
 from coin_envs.policies.protocol import Policy
-from coin_envs.solver.limits import AUTO_BUDGET, EXACT_BUDGET, UnsolvableError
+from coin_envs.policies.tables.tabulation import memory_states, tabulate
+from coin_envs.solver.forward import expected_picks
+from coin_envs.solver.limits import AUTO_BUDGET, EXACT_BUDGET, UnsolvableError, check_work
+
+_LARGEST_KEPT_BYTES = 2**23
 
 
 def evaluate(
     red: Any,
     blue: Any,
     *,
-    rules: str | Rules = "default",
+    rules: RulesLike | None = None,
     method: str = "auto",
-    episodes: int = 100_000,
+    episodes: int | None = None,
     tolerance: float | None = None,
     seed: int = 0,
     discount: float = 1.0,
@@ -33,10 +40,11 @@ def evaluate(
     Args:
         red: Red's policy, or anything that `as_policy` takes.
         blue: Blue's.
-        rules: A preset's name or a `Rules`.
+        rules: As for `make_rules`. By default those that the policies were made for, or "default".
         method: "exact" solves the pair. "sample" averages the episodes that `rollout` gives for
             this `seed`. "auto" solves where that is possible and quick, and samples otherwise.
-        episodes: How many episodes to sample. With a `tolerance`, the most to sample.
+        episodes: How many episodes to sample, by default 100,000. With a `tolerance` it is the most
+            to sample, by default as many as that needs.
         tolerance: Sampling stops once both players' `ci95` are at most this.
         seed: The seed of the sampled episodes.
         discount: From 0 to 1. It affects only `discounted_return`.
@@ -47,12 +55,49 @@ def evaluate(
         Both players' figures. Its `exact` says whether they were solved for or sampled.
 
     Raises:
-        ValueError: A policy does not fit the rules, or `method="exact"` cannot solve the pair.
-            The message says why.
+        ValueError: The policies were made for different rules and none are given, a policy does
+            not fit the rules, `method="exact"` cannot solve the pair, or the tolerance needs more
+            than 1e9 steps. The message says why.
     """
-    rules = make_rules(rules, **fields)
     options = check_options(method, episodes, seed, discount, tolerance)
-    return play_pair(*as_pair(red, blue, rules), Solver(rules), progress=progress, **options)
+    rules, (red, blue) = seat_policies((red, blue), rules, fields)
+    return play_pair(red, blue, Solver(rules), progress=progress, **options)
+
+
+class Solver:
+    """Solves pairs under one `Rules`. It keeps each policy's table, unless that is large."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self._known: dict[tuple[int, int], tuple[Policy, Table | str]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solver, (self.rules,)  # a policy has another id in another process
+
+    def solve(self, red: Policy, blue: Policy, discount: float, budget: int) -> Outcome:
+        """Return the exact outcome, or raise `UnsolvableError` if there is none in the budget."""
+        rules = self.rules
+        states = board_count(rules) * memory_states(red, rules) * memory_states(blue, rules)
+        check_work(states, rules.max_steps, budget)
+        picks = expected_picks(self._table(red, 0), self._table(blue, 1), rules)
+        discounted = discount ** np.arange(len(picks)) @ picks
+        return outcome_of(rules, picks.sum(axis=0), discounted, picks)
+
+    def _table(self, policy: Policy, player: int) -> Table:
+        key = id(policy), player
+        found = self._known[key][1] if key in self._known else self._tabulate(policy, player)
+        if isinstance(found, str) or found.probs.nbytes <= _LARGEST_KEPT_BYTES:
+            self._known[key] = policy, found  # holding the policy keeps its id from being reused
+        if isinstance(found, str):
+            raise UnsolvableError(found)
+        return found
+
+    def _tabulate(self, policy: Policy, player: int) -> Table | str:
+        """Return the policy's table, or the reason why it has none."""
+        try:
+            return tabulate(policy, self.rules, player)
+        except UnsolvableError as error:
+            return str(error)
 
 
 def play_pair(
@@ -92,9 +137,13 @@ def check_options(
     """Check those options of `evaluate`, and return them by name."""
     if tolerance is not None and check_number("tolerance", tolerance) == 0:
         raise ValueError("tolerance must be above 0; for no error at all, use method='exact'")
+    if episodes is None and tolerance is None:
+        episodes = 100_000
     return {
         "method": check_name("method", method, ("auto", "exact", "sample")),
-        "episodes": check_int("episodes", episodes, 1, MAX_STREAMS),
+        "episodes": episodes
+        if episodes is None
+        else check_int("episodes", episodes, 1, MAX_STREAMS),
         "seed": check_seed(seed),
         "discount": check_number("discount", discount, 1),
         "tolerance": None if tolerance is None else float(tolerance),

@@ -1,14 +1,15 @@
 """`Outcome`: how a pair of policies fares, over an episode and at each of its steps."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coin_envs._support.tables import html_table, text_table
+from coin_envs._support.tables import Grid, Report, report_text
 from coin_envs.core.picks import pick_statistics, reward_weights
+from coin_envs.core.presets import describe
 from coin_envs.core.rules import PLAYERS, Rules
 
 if TYPE_CHECKING:
@@ -33,8 +34,8 @@ class ByStep:
     took_other: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome(Report):
     """Expectations over episodes. Each array is float64 (2,): red's figure, then blue's.
 
     It prints as a table.
@@ -50,7 +51,7 @@ class Outcome:
         episodes: How many were sampled; `None` if exact.
         by_step: `.rewards`, `.took_own` and `.took_other`, each float64 (max_steps, 2): the means
             at each step. It is `None` for episodes of more than 100,000 steps.
-        shared_reward: Whether each reward is the sum of both players', as the rules say.
+        rules: The rules that the pair played under.
     """
 
     reward_per_step: np.ndarray
@@ -60,14 +61,30 @@ class Outcome:
     pick_own_color: np.ndarray
     exact: bool
     episodes: int | None
-    by_step: ByStep | None = field(default=None, repr=False)
-    shared_reward: bool = field(default=False, repr=False)
+    by_step: ByStep | None
+    rules: Rules
 
-    def __str__(self) -> str:
-        return outcome_table(self, PLAYERS)
+    @property
+    def shared_reward(self) -> bool:
+        """Whether each reward is the sum of all players', as the rules say."""
+        return self.rules.shared_reward
 
-    def _repr_html_(self) -> str:
-        return html_table(*_cells(self, PLAYERS))
+    def _report(self, names: Sequence[str] = PLAYERS) -> Iterable[str | Grid]:
+        how = "Solved" if self.exact else f"{self.episodes:,} episode(s)"
+        yield f"{how} under {describe(self.rules)}"
+        reward = "shared reward per step (sum of both)" if self.shared_reward else "reward per step"
+        certain = self.exact and not self.ci95.any()
+        rows = [
+            [
+                name,
+                rounded(self.reward_per_step[i], 4),
+                "exact" if certain else f"± {rounded(self.ci95[i], 4)}",
+                rounded(self.pick_speed[i]),
+                rounded(self.pick_own_color[i]),
+            ]
+            for i, name in enumerate(names)
+        ]
+        yield Grid(["player", reward, "95% interval", "pick speed", "own-color share"], rows)
 
     def plot(self) -> "Figure":
         """Draw each player's reward, own coins and thefts at each step, and return the figure.
@@ -80,13 +97,15 @@ class Outcome:
         steps = self.by_step
         if steps is None:
             raise ValueError(f"only episodes of up to {MAX_KEPT_STEPS:,} steps can be plotted")
-        return steps_figure(
+        figure = steps_figure(
             {
                 reward_name(self.shared_reward): steps.rewards,
                 "probability of taking its own coin": steps.took_own,
                 "probability of taking the other's coin": steps.took_other,
             }
         )
+        figure.suptitle(f"Under {describe(self.rules)}", wrap=True)
+        return figure
 
 
 def kept_steps(rules: Rules) -> int:
@@ -118,7 +137,7 @@ def outcome_of(
     speed, share = pick_statistics(picks[0::2], picks[1::2], rules.max_steps)
     per_step, total = weights @ picks / rules.max_steps, weights @ discounted
     figures = per_step, np.array(ci95), total, speed, share
-    return Outcome(*figures, episodes is None, episodes, steps, rules.shared_reward)
+    return Outcome(*figures, episodes is None, episodes, steps, rules)
 
 
 def mean_outcome(outcomes: Sequence[Outcome], ci95: Sequence[float]) -> Outcome:
@@ -139,7 +158,7 @@ def mean_outcome(outcomes: Sequence[Outcome], ci95: Sequence[float]) -> Outcome:
         exact=episodes is None,
         episodes=episodes,
         by_step=ByStep(*(mean(steps, name) for name in vars(steps[0]))) if steps else None,
-        shared_reward=outcomes[0].shared_reward,
+        rules=outcomes[0].rules,
     )
 
 
@@ -149,8 +168,8 @@ def reward_name(shared: bool) -> str:
 
 
 def outcome_table(outcome: Outcome, names: Sequence[str]) -> str:
-    """Write a table with a row for each of the two named players."""
-    return text_table(*_cells(outcome, names))
+    """Write what an outcome prints, with those names for its players."""
+    return report_text(outcome._report(names))
 
 
 def outcome_json(outcome: Outcome) -> dict[str, Any]:
@@ -171,19 +190,3 @@ def without_nan(value: Any) -> Any:
 def rounded(value: float | None, digits: int = 3) -> str:
     """Write a figure for a table, with no sign on a zero, and a dash for none."""
     return "-" if value is None or math.isnan(value) else f"{value:z.{digits}f}"
-
-
-def _cells(outcome: Outcome, names: Sequence[str]) -> tuple[list[str], list[list[str]]]:
-    reward = "shared reward per step (sum of both)" if outcome.shared_reward else "reward per step"
-    certain = outcome.exact and not outcome.ci95.any()
-    rows = [
-        [
-            name,
-            rounded(outcome.reward_per_step[i], 4),
-            "exact" if certain else f"± {rounded(outcome.ci95[i], 4)}",
-            rounded(outcome.pick_speed[i]),
-            rounded(outcome.pick_own_color[i]),
-        ]
-        for i, name in enumerate(names)
-    ]
-    return ["player", reward, "95% interval", "pick speed", "own-color share"], rows

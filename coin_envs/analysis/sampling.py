@@ -20,6 +20,7 @@ from coin_envs.policies.protocol import Policy
 from coin_envs.policies.translation import table_at_hand
 
 _FIRST_ROUND = 200  # the fewest episodes whose variance may end the sampling
+_MOST_STEPS = 10**9  # that a tolerance may need, unless the caller limits the episodes
 _PICKS_OF_CODE = np.array(unpack_picks(np.arange(PICK_CODES)), np.int64)
 
 
@@ -81,7 +82,7 @@ def sample(
     blue: Policy,
     rules: Rules,
     *,
-    episodes: int,
+    episodes: int | None,
     seed: int,
     discount: float,
     tolerance: float | None,
@@ -93,8 +94,17 @@ def sample(
     their number, so each round predicts how many are needed in all, and the next plays up to that.
     `advance` is told the size of each block that has been played.
     """
+
+    def allowed(needed: float) -> int:
+        if episodes is None and needed * rules.max_steps > _MOST_STEPS:
+            raise ValueError(
+                f"a tolerance of {tolerance:g} needs about {needed:.2g} episodes, past the limit "
+                f"of {_MOST_STEPS:.0e} steps; raise the tolerance, or give the most episodes"
+            )
+        return math.ceil(min(needed, episodes or math.inf))
+
     totals = Totals(rules, discount)
-    goal = episodes if tolerance is None else min(episodes, _first_round(rules, tolerance))
+    goal = allowed(math.inf if tolerance is None else _first_round(rules, tolerance))
     while totals.episodes < goal:
         wanted = range(totals.episodes, goal)
         with closing(play_blocks(red, blue, rules, wanted, seed, discount)) as played:
@@ -102,8 +112,8 @@ def sample(
                 totals.add(block)
                 advance(block.counts.shape[1])
         if tolerance is not None and (widest := float(totals.ci95().max())) > tolerance:
-            excess = min(widest / tolerance, episodes)
-            goal = min(episodes, math.ceil(1.1 * goal * excess**2))  # a margin saves most rounds
+            excess = widest / tolerance
+            goal = allowed(1.1 * goal * excess * excess)  # a margin saves most rounds
     return totals.outcome()
 
 
@@ -134,14 +144,14 @@ def play_block(
     return Block(tracked.pick_counts, by_step, discounted)
 
 
-def _first_round(rules: Rules, tolerance: float) -> int:
+def _first_round(rules: Rules, tolerance: float) -> float:
     """Return how many episodes to play before their variance is trusted.
 
     A kind of episode that is rarer than 1 in n may not show in n episodes. It could still move the
     mean by about a step's largest reward over n, so n is chosen to keep that within the tolerance.
     """
     largest = float(np.abs(reward_table(rules)).max())
-    return max(_FIRST_ROUND, math.ceil(min(largest / tolerance, 2.0**63)))
+    return max(_FIRST_ROUND, largest / tolerance)
 
 
 @kernel

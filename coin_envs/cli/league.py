@@ -7,6 +7,7 @@ import typer
 
 from coin_envs._support.files import replacing, user_path
 from coin_envs._support.suffixes import PLOT_SUFFIXES
+from coin_envs._support.tables import short_paths
 from coin_envs.cli import options, outputs
 
 _HELP = (
@@ -17,12 +18,19 @@ _HELP = (
 
 def league(
     policies: Annotated[list[str] | None, typer.Argument(help=_HELP)] = None,
-    preset: options.RulesName = "default",
+    preset: options.RulesName = None,
     settings: options.Settings = None,
-    episodes: options.Episodes = 100_000,
+    episodes: options.Episodes = None,
     tolerance: options.Tolerance = None,
     method: options.Method = "auto",
     seed: options.Seed = 0,
+    exploit: Annotated[
+        bool, typer.Option("--exploit", help="Search for an exploiter of what cannot be solved.")
+    ] = False,
+    matrix: Annotated[
+        bool,
+        typer.Option("--matrix", help="Print, save and draw both rewards of each pair instead."),
+    ] = False,
     plot: options.Plot = None,
     csv: Annotated[Path | None, options.path_option("Save all pairs.")] = None,
     latex: Annotated[Path | None, options.path_option("Save the standings as LaTeX.")] = None,
@@ -30,32 +38,38 @@ def league(
     force: options.Force = False,
 ) -> None:
     """Play every ordered pair of policies; by default, of the scripts."""
-    from coin_envs import analysis
+    from coin_envs import analysis, learn
     from coin_envs.analysis.leagues.result import league_json
 
-    rules, entries = options.read_rules(preset, settings), _read_entries(policies or [])
+    words = _read_entries(policies or [])
+    rules = options.read_rules(preset, settings, (w for group in words.values() for w in group))
     outputs.check_new_file(plot, force, PLOT_SUFFIXES)
     outputs.check_new_file(csv, force)
     outputs.check_new_file(latex, force, (".tex", ".txt", ""))
     outputs.check_distinct(plot=plot, csv=csv, latex=latex)
-    options.note_other_rules([each for group in entries.values() for each in group], rules)
+    entries = {
+        name: [options.read_policy(w, rules) for w in group] for name, group in words.items()
+    }
     table = analysis.league(
         entries or None,
         rules=rules,
+        exploiter=learn.exploit if exploit else None,
         method=method,
         episodes=episodes,
         tolerance=tolerance,
         seed=seed,
     )
-    print(league_json(table) if as_json else table)
+    shown = table.matrix() if matrix else table
+    print(league_json(table) if as_json else shown)
     if csv is not None:
-        table.to_csv(outputs.with_folder(csv))
+        shown.to_csv(outputs.with_folder(csv))
     if latex is not None:
         seats = ["red"] if table.blue_standings is None else ["red", "blue"]
+        parts = [shown.to_latex()] if matrix else [table.to_latex(player=p) for p in seats]
         with replacing(outputs.with_folder(latex)) as partial:
-            partial.write_text("\n".join(table.to_latex(player=p) for p in seats), "utf-8")
+            partial.write_text("\n".join(parts), "utf-8")
     if plot is not None:
-        outputs.save_plot(table.plot(), plot)
+        outputs.save_plot(shown.plot(), plot)
 
 
 def _read_entries(words: list[str]) -> dict[str, list[str]]:
@@ -71,4 +85,4 @@ def _read_entries(words: list[str]) -> dict[str, list[str]]:
         if policy in entries.setdefault(name, []):
             raise ValueError(f"two entries are named {name!r}; each needs a name of its own")
         entries[name].append(policy)
-    return entries
+    return dict(zip(short_paths(list(entries)), entries.values(), strict=True))

@@ -54,7 +54,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Plot = Annotated[Path | None, path_option("Save a picture.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite existing files.")]
 Method = Annotated[str, typer.Option(help="auto, exact or sample.")]
-Episodes = Annotated[int, count_option("The most episodes to sample.")]
+Episodes = Annotated[int | None, count_option("The most episodes to sample.")]
 Tolerance = Annotated[
     float | None, number_option("Stop sampling once the 95% intervals are within this.")
 ]

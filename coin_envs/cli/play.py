@@ -1,15 +1,15 @@
 """`coin-envs play`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from coin_envs._support.suffixes import PLOT_SUFFIXES
+from coin_envs._support.tables import short_paths
 from coin_envs.cli import options, outputs, values
-from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ _SECONDS_A_STEP = 0.5
 def play(
     red: Annotated[str, typer.Argument(help=_HELP)],
     blue: Annotated[str, typer.Argument(help="The same, for blue.")],
-    preset: options.RulesName = "default",
+    preset: options.RulesName = None,
     settings: options.Settings = None,
-    episodes: options.Episodes = 100_000,
+    episodes: options.Episodes = None,
     tolerance: options.Tolerance = None,
-    method: options.Method = "sample",
+    method: options.Method = "auto",
     seed: options.Seed = 0,
     watch: Annotated[bool, typer.Option("--watch", help="Show the first episode here.")] = False,
     gif: Annotated[Path | None, options.path_option("Save the first episode (.gif).")] = None,
@@ -42,25 +42,23 @@ def play(
     """Play two policies against each other, or one against you."""
     from coin_envs.analysis.evaluation import check_options
 
-    rules, names = options.read_rules(preset, settings), (red, blue)
-    check_options(method, episodes, seed, 1.0, tolerance)
-    humans = [name.strip().lower() == "human" for name in names]
+    sampling, words = check_options(method, episodes, seed, 1.0, tolerance), (red, blue)
+    humans = [word.strip().lower() == "human" for word in words]
     if all(humans):
         raise ValueError("only one of the two players can be human")
     if as_json and (watch or any(humans)):
         raise ValueError("--json cannot be combined with --watch or a human player")
+    agents = [word for word, human in zip(words, humans, strict=True) if not human]
+    rules = options.read_rules(preset, settings, agents)
     steps = _check_pictures(rules, gif, filmstrip, frames, force)
-    options.note_other_rules(
-        [n for n, human in zip(names, humans, strict=True) if not human], rules
-    )
+    sources = {word: options.read_policy(word, rules) for word in agents}
 
     shown: list[Frame] = []
     if watch or any(humans) or gif or filmstrip:
         wanted = rules.max_steps + 1 if gif else max(steps, default=-1) + 1
-        shown = _first_episode(names, humans, rules, seed, watch, wanted)
+        shown = _first_episode(words, sources, rules, seed, watch, wanted)
     if not any(humans):
-        sampling = {"method": method, "episodes": episodes, "tolerance": tolerance, "seed": seed}
-        _print_outcomes(red, blue, rules, as_json, sampling)
+        _print_outcome(words, sources, rules, as_json, sampling)
     if gif is not None:
         from coin_envs.render.animation import save_gif
 
@@ -92,16 +90,20 @@ def _check_pictures(
 
 
 def _first_episode(
-    names: tuple[str, str], humans: list[bool], rules: Rules, seed: int, watch: bool, wanted: int
+    words: Sequence[str], sources: dict[str, Any], rules: Rules, seed: int, watch: bool, wanted: int
 ) -> list["Frame"]:
-    """Play one episode, show it if asked to, and return its first `wanted` frames."""
-    from coin_envs.analysis.watching import live_frames
-    from coin_envs.cli import terminal
-    from coin_envs.policies.loading import as_pair
+    """Play one episode, show it if asked to, and return its first `wanted` frames.
 
-    red, blue = (terminal.Human() if h else name for name, h in zip(names, humans, strict=True))
-    frames, kept = live_frames(*as_pair(red, blue, rules), rules, seed, names), []
-    if not (watch or any(humans)):
+    `sources` holds the policy of each word, and a word that it lacks is a person.
+    """
+    from coin_envs.cli import terminal
+    from coin_envs.policies.loading import seat_policies
+    from coin_envs.policies.play.episodes import live_frames
+
+    people = [seat for seat, word in enumerate(words) if word not in sources]
+    policies = seat_policies([sources.get(word) or terminal.Human() for word in words], rules)[1]
+    frames, kept = live_frames(policies, rules, seed, short_paths(words)), []
+    if not (watch or people):
         return list(itertools.islice(frames, wanted))
 
     def keeping() -> Iterator["Frame"]:
@@ -110,41 +112,45 @@ def _first_episode(
                 kept.append(frame)
             yield frame
 
-    if any(humans):
-        terminal.show(keeping(), 0, terminal.instructions(rules, humans.index(True)))
+    if people:
+        terminal.show(keeping(), 0, terminal.instructions(rules, people[0]))
     else:
         terminal.show(keeping(), _SECONDS_A_STEP)
     return kept
 
 
-def _print_outcomes(
-    red: str, blue: str, rules: Rules, as_json: bool, sampling: dict[str, Any]
+def _print_outcome(
+    words: Sequence[str],
+    sources: dict[str, Any],
+    rules: Rules,
+    as_json: bool,
+    sampling: dict[str, Any],
 ) -> None:
     """Evaluate the pair. Folders of seeds are averaged over, as in a league."""
-    from coin_envs.analysis.evaluation import evaluate
-    from coin_envs.analysis.leagues.entries import Roster
-    from coin_envs.analysis.leagues.scoring import group_outcome, pair_seeds
-    from coin_envs.analysis.outcome import outcome_json, outcome_table
+    from coin_envs.analysis.evaluation import Solver
+    from coin_envs.analysis.leagues.entries import Member, Roster
+    from coin_envs.analysis.leagues.scoring import group_outcome
+    from coin_envs.analysis.leagues.tournament import play_members
+    from coin_envs.analysis.outcome import Outcome, outcome_json, outcome_table
+    from coin_envs.policies.translation import check_seats
 
-    roster = Roster()
-    reds, blues = roster.group(red), roster.group(blue)
-    played, seed_of = [], pair_seeds((reds, blues), sampling["seed"])
+    (red, blue), roster, solver, played = words, Roster(), Solver(rules), []
+    reds, blues = roster.group(sources[red]), roster.group(sources[blue])
+    same = reds == blues  # one folder, however it was spelled
 
-    def evaluated(*pair: Any) -> Any:
-        chosen: dict[str, Any] = sampling | {"seed": seed_of(*pair)}
-        played.append(evaluate(*pair, rules=rules, progress=True, **chosen))
+    def evaluated(a: Member, b: Member) -> Outcome:
+        check_seats((a.red, b.blue), rules)
+        played.append(play_members(a, b, solver, progress=True, **sampling))
         return played[-1]
 
-    outcome = group_outcome(reds, blues, evaluated)
+    outcome = group_outcome(reds, reds if same else blues, evaluated)
     tolerance = sampling["tolerance"]
     if tolerance is not None and not all((each.ci95 <= tolerance).all() for each in played):
         outputs.note(f"the tolerance of {tolerance:g} was not reached; raise --episodes")
     if as_json:
         given = {"red": red, "blue": blue, "rules": rules.to_dict(), "seed": sampling["seed"]}
         return outputs.print_json({**given, **outcome_json(outcome), "pairs": len(played)})
-    how = "Solved" if outcome.exact else f"{outcome.episodes:,} episode(s)"
-    print(f"{how} under {describe(rules)}")
     print(outcome_table(outcome, (f"red: {red}", f"blue: {blue}")))
     if len(played) > 1:
-        pairs = "seeds, each with itself" if reds == blues else "pairs"
+        pairs = "seeds, each with itself" if same else "pairs"
         print(f"These are means over {len(played)} {pairs}, with intervals over the seeds.")

@@ -6,13 +6,10 @@ numbers in different countries, such as 10.000 or 0,5, is refused.
 
 import ast
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-_PLAIN = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-_POINT_AS_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.000|(\.\d{3}){2,})")
-_COMMA_AS_POINT = re.compile(r"[-+]?\d+,\d+")
 _WORDS = {"true": True, "yes": True, "false": False, "no": False}
 _LONGEST_RANGE = 10_000
 
@@ -22,23 +19,17 @@ class AmbiguousError(ValueError):
 
 
 def number(text: object) -> int | float:
-    """Read a number such as 0.5, 100000, 100_000, 100,000 or 1e5. A whole number is an `int`.
-
-    Raises:
-        ValueError: The text is not a number, or it is ambiguous.
-    """
+    """Read a number such as 0.5, 100000, 100_000, 100,000 or 1e5. A whole number is an `int`."""
     text = str(text).strip()
-    if _THOUSANDS.fullmatch(text):
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", text):
         text = text.replace(",", "")
-    if _POINT_AS_THOUSANDS.fullmatch(text):
-        either = f"{text.split('.')[0]} or " if text.count(".") == 1 else ""
-        raise AmbiguousError(f"{text} is ambiguous; write {either}{text.replace('.', '')}")
-    if _COMMA_AS_POINT.fullmatch(text):
-        raise AmbiguousError(f"{text} is ambiguous; decimals take a point, as in 0.5")
-    if not _PLAIN.fullmatch(text):
-        raise ValueError(f"{text!r} is not a number")
-    exact = Decimal(text)  # a float would round a large seed
-    return int(exact) if exact == exact.to_integral_value() else float(exact)
+    if re.fullmatch(r"[-+]?(\d+,\d+|[1-9]\d{0,2}(\.000|(\.\d{3}){2,}))", text):
+        raise AmbiguousError(f"{text} is ambiguous; write numbers as in 0.5, 10 and 10000")
+    with suppress(ValueError, OverflowError):  # no number, NaN or infinity
+        if int(rounded := float(text)) != rounded:
+            return rounded
+        return int(Decimal(text))  # a float would round a large seed
+    raise ValueError(f"{text!r} is not a number")
 
 
 def whole_number(text: object) -> int:
@@ -53,26 +44,22 @@ def whole_numbers(text: str) -> list[int]:
     """Read a list such as 0,1,2, in which 0-4 stands for 0, 1, 2, 3 and 4."""
     found: list[int] = []
     for item in _items(text):
-        if ends := re.fullmatch(r"(\d+)\s*(?:-|\.\.)\s*(\d+)", item):
-            first, last = map(int, ends.groups())
-            if not 0 <= last - first < _LONGEST_RANGE:
-                raise ValueError(f"the range {item} must hold 1 to {_LONGEST_RANGE:,} numbers")
-            found += range(first, last + 1)
-        else:
-            found.append(whole_number(item))
+        ends = [whole_number(end) for end in re.split(r"(?<=[\d ])-|\.\.", item, maxsplit=1)]
+        if not 0 <= ends[-1] - ends[0] < _LONGEST_RANGE:
+            raise ValueError(f"the range {item} must hold 1 to {_LONGEST_RANGE:,} numbers")
+        found += range(ends[0], ends[-1] + 1)
     return found
 
 
 def read_value(text: str) -> Any:
-    """Read a `number`, true or false, or nested lists of numbers. Other text is returned as is."""
+    """Read a `number`, true or false, or a Python list. Other text is returned as it is."""
     text = text.strip()
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
     try:
-        if not text.startswith(("[", "(")):
-            return number(text)
-        _items(text)
-        return ast.literal_eval(re.sub(r"[^\s,\[\]()]+", lambda m: repr(number(m[0])), text))
+        if text.startswith(("[", "(")):
+            for item in _items(text):
+                read_value(item.strip("[]()"))  # refuses an ambiguous item
+            return ast.literal_eval(text)
+        return _WORDS[text.lower()] if text.lower() in _WORDS else number(text)
     except AmbiguousError:
         raise
     except (ValueError, SyntaxError):

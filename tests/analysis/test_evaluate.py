@@ -129,6 +129,15 @@ def test_a_tolerance_samples_little_more_than_it_needs():
     assert evaluate(**options, tolerance=1e-300, episodes=700).episodes == 700
 
 
+def test_a_tolerance_is_reached_or_refused():
+    options = {"red": "defect", "blue": "random", "method": "sample"}
+    outcome = evaluate(**options, tolerance=0.0005)
+    assert outcome.ci95.max() <= 0.0005 and outcome.episodes > 100_000
+    for tolerance in (1e-5, 1e-300):
+        with pytest.raises(ValueError, match="past the limit"):
+            evaluate(**options, tolerance=tolerance)
+
+
 def test_a_very_long_episode_has_no_figures_by_step():
     options = {"method": "sample", "episodes": 2, "discount": 0.5}
     short = evaluate("grim", "defect", max_steps=100, **options)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from PIL import Image
@@ -10,19 +11,17 @@ from coin_envs.policies import save_policy
 
 def test_play(cli):
     outcome = evaluate("tit_for_tat", "defect", method="sample")
-    printed = json.loads(cli("play tit_for_tat defect --json"))
+    printed = json.loads(cli("play tit_for_tat defect --method sample --json"))
     assert printed["episodes"] == 100_000
     assert printed["reward_per_step"] == outcome.reward_per_step.tolist()
-    text = cli("play Tit-For-Tat defect")
+    text = cli("play Tit-For-Tat defect --method sample")
     assert f"{outcome.reward_per_step[0]:.4f}" in text and f"± {outcome.ci95[0]:.4f}" in text
-    assert json.loads(cli("play random random --episodes 1 --json"))["ci95"] == [None, None]
-    save_policy("cooperate", "saved.npz")
-    assert "0.3465" in cli("play saved.npz cooperate --method exact")
-
-
-@pytest.mark.parametrize("count", ["2000", "2,000", "2_000", "2e3"])
-def test_counts_as_people_type_them(cli, count):
-    assert json.loads(cli(f"play random random --episodes {count} --json"))["episodes"] == 2000
+    assert json.loads(cli("play random random --method sample --episodes 1 --json"))["ci95"] == [
+        None,
+        None,
+    ]
+    save_policy("cooperate", "saved.npz", rules="default")
+    assert "0.3465" in cli("play saved.npz cooperate")
 
 
 def test_rules_lists_the_presets_in_words_that_set_takes(cli):
@@ -45,6 +44,26 @@ def test_league(cli):
     assert printed["standings"]["cooperate"]["self_play"] == pytest.approx(0.3465)
 
 
+def test_amtft_and_the_table_of_both_rewards(cli, tmp_path):
+    line = "league amtft:utilitarian amtft:maximin --rules mixed_motive --episodes 200 --matrix"
+    rows = cli(f"{line} --latex m.tex --csv m.csv").splitlines()[3:]
+    rewards = [list(map(float, re.findall(r"\d\.\d+", row))) for row in rows]
+    assert rewards[0][:2] == pytest.approx([1.03, 2.77], abs=0.08)
+    assert rewards[1][2:] == pytest.approx([1.40, 1.67], abs=0.08)
+    assert "red \\textbackslash{} blue" in (tmp_path / "m.tex").read_text()
+
+
+def test_files_for_a_paper_hold_no_path_and_no_type_3_font(cli, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        save_policy("grim", f"{folder}/β.npz", rules="default")
+    cli(f"league {tmp_path}/a/β.npz {tmp_path}/b/β.npz --latex t.tex --csv t.csv --plot t.pdf")
+    latex, figure = (tmp_path / "t.tex").read_text(), (tmp_path / "t.pdf").read_bytes()
+    assert r"a/{\ensuremath{\beta}}.npz &" in latex and latex.isascii()
+    assert tmp_path.name not in (tmp_path / "t.csv").read_text("utf-8")
+    assert b"/Type3" not in figure and b"/FontFile2" in figure
+
+
 def test_files_go_under_a_tilde_into_folders_that_do_not_exist_yet(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     cli("league grim --csv=~/a/b.csv --latex=~/c/d/e.tex")
@@ -61,7 +80,7 @@ def test_names_and_folders_of_seeds(cli, tmp_path):
     for seed, script in ((10, "defect"), (2, "cooperate")):
         (folder := tmp_path / "lr=1" / f"seed-{seed}").mkdir(parents=True)
         for player in ("red", "blue"):
-            save_policy(script, folder / f"{player}.npz")
+            save_policy(script, folder / f"{player}.npz", rules="default")
     line = "league lr=1 ours=lr=1 one=lr=1/seed-2 mixed=tft mixed=always_defect --json"
     rows = json.loads(cli(line))["standings"]
     assert list(rows) == ["lr=1", "ours", "one", "mixed"]

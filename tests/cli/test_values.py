@@ -6,13 +6,12 @@ import sys
 import pytest
 
 from coin_envs import PRESETS, make_rules
-from coin_envs.cli import main, values
-from coin_envs.cli.options import rules_flags
-from coin_envs.policies import TablePolicy, save_policy
+from coin_envs.cli import values
+from coin_envs.policies import save_policy
 
 PLACES = {
     "play random random --method exact --json --seed {}": lambda out: out["seed"],
-    "play random random --json --episodes {}": lambda out: out["episodes"],
+    "play random random --method sample --json --episodes {}": lambda out: out["episodes"],
     "rules --json --set max_steps={}": lambda out: out["max_steps"],
 }
 
@@ -36,7 +35,7 @@ def test_every_number_is_read_by_one_rule(cli, line):
         ("Yes", True),
         ("gru", "gru"),
         ("1e99999999999", "1e99999999999"),
-        ("[[1,100,-2],[1e1, 1, -.5]]", [[1, 100, -2], [10, 1, -0.5]]),
+        ("[[1,100,-2],[1e1, 1, -.5]]", [[1, 100, -2], [10.0, 1, -0.5]]),
         ("(1,1),(2,2)", ((1, 1), (2, 2))),
     ],
 )
@@ -60,23 +59,20 @@ def test_lists():
             values.whole_numbers(text)
 
 
-def test_the_flags_of_any_rules_give_them_back(cli):
-    odd = make_rules("pax", payoffs=[[1.05, 10, -2], [0, 1, 1e-7]], moves=["up", "left"])
-    for rules in (*PRESETS.values(), odd):
-        assert make_rules(**json.loads(cli(f"rules --json {rules_flags(rules)}"))) == rules
-
-
 @pytest.mark.parametrize(
     "line", ["record {} grim data --episodes 2", "play {} grim", "league a={}", "probe {} --at 1"]
 )
-def test_a_policy_under_other_rules_gets_a_note(line, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    save_policy(TablePolicy.from_policy("grim", rules=make_rules("loqa", max_steps=9)), "p.npz")
-    words, flags = line.format("p.npz").split(), "--rules loqa --set max_steps=9"
-    assert main(words) == 0
-    assert capsys.readouterr().err.count(flags) == 1
-    assert main([*words, *flags.split(), "--force"]) == 0
-    assert "other rules" not in capsys.readouterr().err
+def test_a_policy_plays_under_its_own_rules_unless_others_are_named(cli, line):
+    own = make_rules("loqa", max_steps=9)
+    save_policy("grim", "p.npz", rules=own)
+    expected = {
+        "": own,
+        "--set noise=0.5": make_rules(own, noise=0.5),
+        "--rules pola": PRESETS["pola"],
+    }
+    for flags, rules in expected.items():
+        printed = json.loads(cli(f"{line.format('p.npz')} {flags} --json --force"))
+        assert make_rules(printed["rules"]) == rules
 
 
 def test_output_that_is_not_utf8():

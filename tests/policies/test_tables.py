@@ -12,7 +12,7 @@ from tests.games import assert_same
 @pytest.mark.parametrize("policy", ["random", "grim", cooperator("default"), Custom(counting, 3)])
 def test_a_table_plays_as_its_policy_in_both_seats(policy, tmp_path):
     expected = rollout(policy, policy, episodes=40)
-    save_policy(policy, tmp_path / "policy.npz")
+    save_policy(policy, tmp_path / "policy.npz", rules="default")
     table = TablePolicy.from_policy(policy, rules="default")
 
     class ThroughAct:
@@ -22,7 +22,7 @@ def test_a_table_plays_as_its_policy_in_both_seats(policy, tmp_path):
         table,
         tmp_path / "policy.npz",
         ThroughAct(),
-        TablePolicy.from_policy(ThroughAct()),
+        TablePolicy.from_policy(ThroughAct(), rules="default"),
     ):
         assert_same(rollout(each, each, episodes=40), expected)
 
@@ -30,17 +30,17 @@ def test_a_table_plays_as_its_policy_in_both_seats(policy, tmp_path):
 def test_a_format_1_policy_still_opens_and_carries_its_rules():
     saved = Path(__file__).parents[1] / "data/policy_v1.npz"
     assert as_policy(saved).rules == make_rules("loqa")
-    assert_same(*(rollout(p, "defect", episodes=40) for p in (saved, "tit_for_tat")))
+    assert_same(
+        *(rollout(p, "defect", episodes=40, rules="default") for p in (saved, "tit_for_tat"))
+    )
 
 
 def test_a_table_is_not_played_where_it_has_no_rows():
-    table = TablePolicy.from_policy(Custom(counting, 3))
+    table = TablePolicy.from_policy(Custom(counting, 3), rules="default")
     with pytest.raises(ValueError, match="20 steps, not 50"):
         rollout(table, "random", rules="loqa")
     with pytest.raises(ValueError, match="spawn"):
         rollout(table, "random", rules=make_rules(spawn="anywhere"))
-    with pytest.raises(TypeError, match="from_policy"):
-        TablePolicy()
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_table_is_not_played_where_it_has_no_rows():
 )
 def test_a_damaged_file_is_refused(name, change, message, tmp_path):
     path = tmp_path / "policy.npz"
-    save_policy("grim", path)
+    save_policy("grim", path, rules="default")
     arrays = dict(np.load(path))
     np.savez(path, **arrays | {name: change(arrays[name])})
     with pytest.raises(ValueError, match=rf"policy\.npz.*{message}"):
@@ -73,7 +73,7 @@ def test_a_policy_that_reads_the_time_in_one_seat_only_loads(timed, tmp_path):
 
 
 def test_a_table_that_would_not_load_is_not_written(tmp_path):
-    table = TablePolicy.from_policy(cooperator("default"))
+    table = TablePolicy.from_policy(cooperator("default"), rules="default")
     table.table(table.rules, 0).probs[0, 0, 0] = 1
     with pytest.raises(ValueError, match=r"cannot save.*no probabilities"):
         save_policy(table, tmp_path / "policy.npz")
@@ -96,7 +96,7 @@ def test_a_table_plays_as_its_policy_under_other_chances(made_for, played_in, tm
         return memory + view.coins[:, :, 0].sum(axis=0) + view.positions[0, :, 1], memory
 
     save_policy(Custom(choose), tmp_path / "policy.npz", rules=make_rules(**made_for))
-    options = {"episodes": 200, "max_steps": 20, **played_in}
+    options = {"episodes": 200, "max_steps": 20, "rules": "default", **played_in}
     assert_same(*(rollout(p, p, **options) for p in (tmp_path / "policy.npz", Custom(choose))))
 
 

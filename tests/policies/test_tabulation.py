@@ -99,8 +99,8 @@ class Crowd(Policy):
         (Stateless(swallowing), r"reads view\.rewards"),
         (Stateless(lambda view: dataclasses.replace(view).t > 3), r"reads view\.last_action"),
         (Custom(lambda v, m: (v.t, (m, m))), "not an integer"),
-        (Clock(), "at step 15 of a real episode"),
-        (Crowd(), "of a real episode"),
+        (Clock(), "at step 15 of an episode"),
+        (Crowd(), "of an episode"),
     ],
 )
 def test_what_only_looks_like_a_table_is_refused_or_sampled(policy, reason):
@@ -131,7 +131,7 @@ def test_probabilities_in_low_precision(inner, widened, tmp_path):
         evaluate(module, "defect")
     precise = as_policy(Softmax(torch.float32, torch.float32), output="probs")
     right = evaluate(precise, "defect", rules="default").reward_per_step
-    save_policy(as_policy(module, output="probs"), tmp_path / "low.npz")
+    save_policy(as_policy(module, output="probs"), tmp_path / "low.npz", rules="default")
     for policy in (tmp_path / "low.npz", lambda obs: module(torch.tensor(obs).float())):
         outcome = evaluate(policy, "defect", method="exact")
         assert outcome.reward_per_step == pytest.approx(right, abs=2e-4)
@@ -161,8 +161,7 @@ def red_network():
 
 
 @pytest.mark.parametrize("method", ["exact", "sample"])
-def test_a_class_that_cannot_tell_its_seat_is_warned_about(red_network, method):
-
+def test_a_class_that_cannot_tell_its_seat_is_refused(red_network, method):
     one, twin = Wrapper(red_network), Wrapper(red_network)
     declared = as_policy(one, rules="marltoolbox")
     options = {"rules": make_rules("marltoolbox", max_steps=4), "episodes": 4}
@@ -172,7 +171,7 @@ def test_a_class_that_cannot_tell_its_seat_is_warned_about(red_network, method):
         lambda: rollout(one, twin, **options),
         lambda: league([one], method=method, progress=False, **options),
     ):
-        with pytest.warns(UserWarning, match="'Wrapper'.*never view.player"):
+        with pytest.raises(ValueError, match="'Wrapper' sits in both seats.*player="):
             call()
 
 
@@ -184,8 +183,7 @@ def test_its_table_needs_the_seat_named(red_network):
         evaluate(table, table, rules="marltoolbox")
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_class_that_can_tell_its_seat_is_not_warned_about(red_network):
+def test_a_class_that_can_tell_its_seat_plays_itself(red_network):
     seated = as_policy(Wrapper(red_network), player="red")
     looks = Custom(lambda view, memory: (view.obs.argmax() + view.player + memory, memory))
     other = Wrapper(lambda obs: red_network(obs)[:, ::-1])

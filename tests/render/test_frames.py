@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from coin_envs.analysis.watching import live_frames
 
 from coin_envs import make_rules, rollout
-from coin_envs.analysis.watching import live_frames
 from coin_envs.core.transition import ABSENT, Board, Picks
 from coin_envs.policies import as_policy
 from coin_envs.render.board import point_in

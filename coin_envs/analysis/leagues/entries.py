@@ -2,15 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from coin_envs._support.files import user_path
+from coin_envs._support.tables import short_paths
 from coin_envs.policies.folders import seed_folders
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.protocol import Policy, name_of
 from coin_envs.policies.scripts import Script, is_script
+from coin_envs.policies.translation import as_built, in_seat
 
-Member = tuple[Policy, Policy]  # what plays red, and what plays blue
+
+class Member(NamedTuple):
+    """What plays red, what plays blue, and their place in a group, or `None` if they are alone."""
+
+    red: Policy
+    blue: Policy
+    place: int | None = None
 
 
 class Roster:
@@ -21,39 +29,37 @@ class Roster:
 
     def __init__(self) -> None:
         self._loaded: dict[Any, tuple[Any, Policy]] = {}
+        self._scripts: dict[str, Policy] = {}
 
-    def policy(self, source: Any) -> Policy:
-        """Return the policy of anything that `as_policy` takes."""
-        key: Any = id(source)
-        if isinstance(source, str | os.PathLike):
-            key = source if is_script(source) else os.path.realpath(user_path(source))
-        if key not in self._loaded:
-            policy = as_policy(source)
-            if isinstance(policy, Script) and (policy.rules, policy.player) == (None, None):
-                policy = self._loaded.setdefault((policy.name,), (policy, policy))[1]
-            self._loaded[key] = source, policy  # holding the source keeps its id from being reused
-        return self._loaded[key][1]
-
-    def member(self, source: Any) -> Member:
-        """Return the two seats of a policy, or of an object that has `.red` and `.blue`."""
-        if not _has_seats(source):
-            return self.policy(source), self.policy(source)
-        # After training against an opponent, `.blue` is that opponent and not part of the result.
-        alone = getattr(source, "learners", None) == ("red",)
-        return self.policy(source.red), self.policy(source.red if alone else source.blue)
+    def member(self, source: Any, place: int | None = None) -> Member:
+        """Return the two seats of anything that `as_policy` takes."""
+        red, blue = (self._shared(in_seat(self._policy(source), player)) for player in (0, 1))
+        return Member(red, blue, place)
 
     def group(self, source: Any) -> list[Member]:
         """Return the members of a list, of a folder of seeds, or of a single member."""
-        sources = source if _is_group(source) else [source]
-        return [self.member(each) for item in sources for each in seed_folders(item) or [item]]
+        items = source if _is_group(source) else [source]
+        sources = [each for item in items for each in seed_folders(item) or [item]]
+        if {as_built(self._policy(each)).player for each in sources} >= {0, 1}:
+            raise ValueError(
+                "a group holds a policy made for red and one made for blue, which could be two "
+                "seeds or one pair; for a pair, give the whole run, its folder, or any object "
+                "with .red and .blue"
+            )
+        several = len(sources) > 1
+        return [self.member(each, i if several else None) for i, each in enumerate(sources)]
 
     def entries(self, entries: Any) -> dict[str, list[Member]]:
         """Return each entry's members by name, from a dict or a list as `league` takes them."""
         if isinstance(entries, str | os.PathLike) or not isinstance(entries, Iterable):
             raise TypeError(f"entries must be a dict of policies or a list, got {entries!r}")
-        named = entries.items() if isinstance(entries, Mapping) else map(_with_name, entries)
+        if isinstance(entries, Mapping):
+            names, sources = list(entries), list(entries.values())
+        else:
+            sources = list(entries)
+            names = short_paths([self._name(source) for source in sources])
         groups: dict[str, list[Member]] = {}
-        for name, source in named:
+        for name, source in zip(names, sources, strict=True):
             if not isinstance(name, str):
                 raise TypeError(f"an entry's name must be text, got {name!r}")
             if name in groups:
@@ -65,17 +71,27 @@ class Roster:
             raise ValueError("a league needs at least one entry")
         return groups
 
+    def _policy(self, source: Any) -> Policy:
+        key: Any = id(source)
+        if isinstance(source, str | os.PathLike):
+            key = source if is_script(source) else os.path.realpath(user_path(source))
+        if key not in self._loaded:  # holding the source keeps its id from being reused
+            self._loaded[key] = source, as_policy(source)
+        return self._loaded[key][1]
 
-def _has_seats(source: Any) -> bool:
-    is_policy = hasattr(source, "act") or callable(source)
-    return hasattr(source, "red") and hasattr(source, "blue") and not is_policy
+    def _shared(self, policy: Policy) -> Policy:
+        """Return one object for a script, however it was spelled."""
+        if isinstance(policy, Script) and (policy.rules, policy.player) == (None, None):
+            return self._scripts.setdefault(policy.script, policy)
+        return policy
+
+    def _name(self, source: Any) -> str:
+        if _is_group(source):
+            raise TypeError("a group needs a name, so give a dict: league({'ours': [run0, run1]})")
+        is_named = isinstance(source, str | os.PathLike)
+        return os.fspath(source) if is_named else name_of(self._policy(source))
 
 
 def _is_group(source: Any) -> bool:
-    return isinstance(source, list | tuple) and not _has_seats(source)
-
-
-def _with_name(source: Any) -> tuple[str, Any]:
-    if _is_group(source):
-        raise TypeError("a group needs a name, so give a dict: league({'ours': [run0, run1]})")
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else name_of(source), source
+    """A named tuple with `.red` and `.blue` is one member."""
+    return isinstance(source, list | tuple) and not hasattr(source, "red")

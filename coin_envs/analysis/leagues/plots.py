@@ -1,21 +1,24 @@
-"""The pictures of a league: a heat map of its pairs, and a scatter plot of its entries."""
+"""The pictures of a league: a heat map of its pairs, its entries, and its pairs on the frontier."""
 
 import itertools
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from coin_envs._support.checks import check_name
 from coin_envs._support.figures import figure_of, new_figure
-from coin_envs._support.labels import label_points
 from coin_envs._support.tables import plot_label, shortened
 from coin_envs.analysis.evaluation import evaluate
+from coin_envs.analysis.exact.pareto import frontier
 from coin_envs.analysis.leagues.tables import Row
 from coin_envs.analysis.outcome import Outcome, rounded
 from coin_envs.core.presets import describe
@@ -23,13 +26,15 @@ from coin_envs.core.rules import Rules
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.protocol import name_of
 from coin_envs.policies.scripts import is_script
+from coin_envs.solver.limits import UnsolvableError
 
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#B87A00", "#5D3A9B")
 _MARKERS = "os^Dvp<>"
 _GRAY = "0.45"
-_LANDMARKS = ("defect", "cooperate", "tit_for_tat")
+_LANDMARKS = {"defect": "x", "cooperate": "+", "tit_for_tat": "1"}  # with their markers
 # Past these numbers of entries, the heat map's cells, the points and the axes have no text.
 _MOST_WRITTEN, _MOST_LABELED, _MOST_TICKS = 16, 24, 50
+_MOST_INSIDE = 8  # the names in a legend that fit among the points
 
 
 class Panel(NamedTuple):
@@ -101,28 +106,78 @@ def _scatter(axes: Axes, panel: Panel, rules: Rules) -> None:
     rows, labeled = panel.rows, len(panel.rows) <= _MOST_LABELED
     points = np.array([(row["vs_defect"], row["self_play"]) for row in rows])
     widths = np.nan_to_num([(row["vs_defect_ci95"], row["self_play_ci95"]) for row in rows])
-    style: dict[str, Any] = {"ms": 8, "mew": 1.5, "mfc": "none", "elinewidth": 1, "ls": "none"}
-    named: list[tuple[Any, str, str]] = []
+    style: dict[str, Any] = {"mew": 1.5, "mfc": "none", "elinewidth": 1, "ls": "none"}
+    named: list[tuple[Any, str]] = []
     if labeled:
-        looks = zip(itertools.cycle(_MARKERS), itertools.cycle(_COLORS))
-        for row, point, width, (marker, color) in zip(rows, points, widths, looks, strict=False):
-            x, y = point
-            axes.errorbar(x, y, width[1], width[0], marker=marker, color=color, **style)
-            named.append((point, _label(row["entry"]), color))
+        for row, (x, y), width, look in zip(rows, points, widths, _looks(), strict=False):
+            drawn = axes.errorbar(x, y, width[1], width[0], **look, **style)
+            named.append((drawn.lines[0], _label(row["entry"])))
     else:
         x, y = points.T
-        axes.errorbar(x, y, widths[:, 1], widths[:, 0], marker="o", color=_COLORS[0], **style)
+        axes.errorbar(x, y, widths[:, 1], widths[:, 0], **next(_looks()), **style)
     # The scripts are always shown, so that the scale does not depend on who entered.
-    entered = {name_of(as_policy(text)): at for at, text, _ in named if is_script(text)}
-    for name, point in zip(_LANDMARKS, _landmarks(rules, panel.player), strict=True):
+    names = (row["entry"] for row in rows)
+    entered = {
+        name_of(as_policy(n)): at for n, at in zip(names, points, strict=True) if is_script(n)
+    }
+    for (name, marker), point in zip(
+        _LANDMARKS.items(), _landmarks(rules, panel.player), strict=True
+    ):
         if name not in entered or not np.allclose(entered[name], point, atol=0.01):
-            axes.plot(*point, "+", color=_GRAY, ms=9, mew=1.5, zorder=1)
-            named.append((point, name, _GRAY))
-    places, texts, colors = zip(*named, strict=True)
-    label_points(axes, np.array(places), texts, colors)
+            named.append(
+                (axes.plot(*point, marker, color=_GRAY, ms=10, mew=1.5, zorder=1)[0], name)
+            )
+    _legend(axes, named)
     axes.margins(0.15)
     bars = ", with 95% intervals" if widths.any() else ""
     axes.set(xlabel="against defect", ylabel="against itself", title=panel.reward + bars)
+
+
+def pairs_figure(
+    rules: Rules, names: Sequence[str], rewards: np.ndarray, ax: Axes | None
+) -> Figure:
+    """Draw the rewards (entries, entries, 2). A color is red's entry, and a shape blue's."""
+    ax = new_figure(9, 5.5).subplots() if ax is None else ax
+    figure = figure_of(ax)
+    ax.set(xlabel="red's reward per step", ylabel="blue's reward per step")
+    with suppress(UnsolvableError):
+        frontier(rules).plot(ax=ax)
+    ax.set_title(textwrap.fill(f"Each pair of entries under {describe(rules)}", 60))
+    named = list(zip(*ax.get_legend_handles_labels(), strict=True))
+    looks = list(itertools.islice(_looks(), len(names)))
+    for red, blue in np.ndindex(rewards.shape[:2]):
+        color, marker = looks[red]["color"], looks[blue]["marker"]
+        ax.plot(*rewards[red, blue], marker, color=color, ms=8, alpha=0.8, mec="white", zorder=3)
+    if len(names) <= len(_COLORS):  # past that, colors repeat
+        for name, look in zip(map(_label, names), looks, strict=True):
+            named.append((Patch(color=look["color"]), f"red is {name}"))
+        for name, look in zip(map(_label, names), looks, strict=True):
+            mark = Line2D([], [], marker=look["marker"], color=_GRAY, ls="none")
+            named.append((mark, f"blue is {name}"))
+    _legend(ax, named)
+    return figure
+
+
+def _looks() -> Iterator[dict[str, Any]]:
+    """Yield a style for each entry. The sizes differ too, so that equal points all show."""
+    for marker, color, size in zip(
+        *map(itertools.cycle, (_MARKERS, _COLORS, (8, 11, 14))), strict=True
+    ):
+        yield {"marker": marker, "color": color, "ms": size}
+
+
+def _legend(axes: Axes, named: Sequence[tuple[Any, str]]) -> None:
+    """Name the marks: within the axes if they are few, and otherwise beside them."""
+    beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    place = beside if len(named) > _MOST_INSIDE else {}
+    # A space keeps matplotlib from hiding a name that starts with an underscore.
+    axes.legend(
+        [mark for mark, _ in named],
+        [f" {name}" for _, name in named],
+        fontsize=9,
+        labelspacing=0.7,
+        **place,
+    )
 
 
 @lru_cache(maxsize=16)

@@ -1,17 +1,18 @@
 """`League`: the results of a league, as text, HTML, rows, LaTeX, CSV, JSON and a picture."""
 
-import html
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from coin_envs._support.checks import check_int, unknown_name
 from coin_envs._support.files import FilePath, replacing
-from coin_envs._support.tables import html_table, text_table, write_csv
+from coin_envs._support.tables import Grid, Report, write_csv
 from coin_envs._version import __version__
-from coin_envs.analysis.leagues import tables as league_tables
-from coin_envs.analysis.leagues.standings import Standing
+from coin_envs.analysis.leagues import tables
+from coin_envs.analysis.leagues.matrix import Matrix
+from coin_envs.analysis.leagues.scoring import Results
+from coin_envs.analysis.leagues.standings import STANDING_FIGURES, Standing
 from coin_envs.analysis.outcome import FIGURES, Outcome, outcome_json, without_nan
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import PLAYERS, Rules, check_player
@@ -21,19 +22,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMAT = 1
-# The CSV's columns from red's standing. The later ones come last, so that no column has moved.
-_FIRST_COLUMNS = (
-    "self_play",
-    "vs_defect",
-    "vs_cooperate",
-    "best_response_gets",
-    "best_response_leaves",
-)
-_LATER_COLUMNS = ("cross_play", "cooperate_gets", "exploiter_gets", "lower_bound")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class League:
+class League(Report):
     """The results of `league`. It prints as tables.
 
     `table[red, blue]` is the `Outcome` of those two entries. Between groups it is the mean over
@@ -48,10 +40,26 @@ class League:
 
     rules: Rules
     standings: Mapping[str, Standing]
-    _outcomes: Mapping[tuple[str, str], Outcome] = field(repr=False)
-    _options: Mapping[str, Any] = field(repr=False)
-    blue_standings: Mapping[str, Standing] | None = None
-    _sampled: Sequence[Outcome] = ()
+    blue_standings: Mapping[str, Standing] | None
+    _outcomes: Mapping[tuple[str, str], Outcome]
+    _all_pairs: Sequence[Sequence[Outcome]]
+    _sampled: Sequence[Outcome]
+    _options: Mapping[str, Any]
+
+    @classmethod
+    def _of(
+        cls, rules: Rules, results: Results, seats: Sequence[int], options: Mapping[str, Any]
+    ) -> "League":
+        names = list(results.groups)
+        standings = [{name: results.standing(name, player) for name in names} for player in seats]
+        outcomes = {(red, blue): results.outcome(red, blue) for red in names for blue in names}
+        all_pairs = [
+            [results.mean_of_all_pairs(a, a) if a == b else outcomes[a, b] for b in names]
+            for a in names
+        ]
+        sampled = [outcome for outcome in results.outcomes.values() if not outcome.exact]
+        blue_standings = standings[1] if len(seats) == 2 else None
+        return cls(rules, standings[0], blue_standings, outcomes, all_pairs, sampled, options)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -74,14 +82,9 @@ class League:
                 raise KeyError(str(unknown_name("entry", name, self.names)))
         return self._outcomes[pair]
 
-    def __repr__(self) -> str:
-        parts = [f"{title}\n{text_table(*cells)}" for title, cells in self._tables()]
-        return "\n\n".join([*parts, "\n".join(self._footnotes(self._seats))])
-
-    def _repr_html_(self) -> str:
-        parts = [f"<p>{html.escape(title)}</p>{html_table(*t)}" for title, t in self._tables()]
-        notes = "<br>".join(map(html.escape, self._footnotes(self._seats)))
-        return "".join([*parts, f"<p>{notes}</p>"])
+    def matrix(self) -> Matrix:
+        """Return both players' rewards per step for every pair: float64 (entries, entries, 2)."""
+        return Matrix(self.names, self._all_pairs)
 
     def to_rows(self, *, player: str | int = "red") -> list[dict[str, Any]]:
         """Return a dict for each entry, as `pandas.DataFrame` takes them.
@@ -94,14 +97,14 @@ class League:
         Returns:
             The keys are `entry`; `members`, their number; `self_play`, `cross_play`, `vs_defect`,
             `vs_cooperate`, `cooperate_gets`, `exploiter_gets` and `exploiter_leaves`, each with
-            its `_ci95`; `lower_bound`, `exploiter` and `exact`. `Standing` explains them.
+            its `_ci95`; `lower_bound`, `exploiter`, `attack` and `exact`. `Standing` explains them.
 
         Raises:
             ValueError: Blue's figures are asked for under symmetric rules, which have only red's.
         """
         seat = self._check_seat(player)
         seats = (self.standings, self.blue_standings or self.standings)
-        return [league_tables.row_of(n, seats[seat][n], seats[1 - seat][n]) for n in self.names]
+        return [tables.row_of(n, seats[seat][n], seats[1 - seat][n]) for n in self.names]
 
     def to_latex(
         self, *, columns: Iterable[str] | None = None, digits: int = 3, player: str | int = "red"
@@ -110,8 +113,8 @@ class League:
 
         Args:
             columns: The figures to show, named as in `to_rows`. By default `self_play`,
-                `cross_play` if there is a group, `vs_defect`, `cooperate_gets` and
-                `exploiter_gets`.
+                `cross_play` if there is a group, `vs_defect`, `cooperate_gets`, `exploiter_gets`,
+                and `attack` if that is not always a best response.
             digits: The number of decimal places.
             player: Whose rewards to give, as in `to_rows`.
 
@@ -119,7 +122,7 @@ class League:
             The table, in which names stay text. Comments above it say what a caption should.
         """
         seat, digits = self._check_seat(player), check_int("digits", digits, 0, 17)
-        table = league_tables.standings_latex(self.to_rows(player=seat), columns, digits)
+        table = tables.standings_latex(self.to_rows(player=seat), columns, digits)
         notes = [f"{self._reward(seat)} under {describe(self.rules)}.", *self._footnotes([seat])]
         return "".join(f"% {note}\n".replace("±", "+/-") for note in notes) + table
 
@@ -129,18 +132,20 @@ class League:
         Args:
             path: The file, which is written whole or not at all.
         """
-        options = dict(self._options)
-        later = {"tolerance": options.pop("tolerance")}
-        shared = {**options, "rules": json.dumps(self.rules.to_dict()), "version": __version__}
+        shared = {
+            **self._options,
+            "rules": json.dumps(self.rules.to_dict()),
+            "version": __version__,
+        }
+        of_red = (*STANDING_FIGURES, "lower_bound", "attack")
         rows = []
         for (red, blue), outcome in self._outcomes.items():
             values, standing = outcome_json(outcome), self.standings[red]
             row = {"red": red, "blue": blue, "exact": outcome.exact}
             row |= {f"{p}_{k}": values[k][i] for k in FIGURES for i, p in enumerate(PLAYERS)}
-            row |= {f"red_{name}": getattr(standing, name) for name in _FIRST_COLUMNS}
-            row |= shared | {"episodes": outcome.episodes} | later
-            row |= {f"red_{name}": getattr(standing, name) for name in _LATER_COLUMNS}
-            rows.append(row | {"red_members": len(standing.members)})
+            row |= {f"red_{name}": getattr(standing, name) for name in of_red}
+            row |= {"red_members": len(standing.members)}
+            rows.append(row | shared | {"episodes": outcome.episodes})
         write_csv(path, list(rows[0]), [list(row.values()) for row in rows])
 
     def to_json(self, path: FilePath) -> None:
@@ -188,18 +193,20 @@ class League:
             return "Shared reward per step (sum of both)"
         return f"{PLAYERS[seat].capitalize()}'s reward per step"
 
-    def _tables(self) -> Iterable[tuple[str, league_tables.Cells]]:
+    def _report(self) -> Iterable[str | Grid]:
         for seat in self._seats:
-            matrix = league_tables.matrix_cells(self.names, self._outcomes, seat)
-            yield f"{self._reward(seat)} under {describe(self.rules)}", matrix
+            yield f"{self._reward(seat)} under {describe(self.rules)}"
+            yield tables.pairs_grid(self.names, self._outcomes, seat)
             title = f"Each entry as {PLAYERS[seat]}"
             if self.blue_standings is not None:
                 title += f', and in the "gets" columns its opponent as {PLAYERS[seat]}'
-            yield title, league_tables.standings_cells(self.to_rows(player=seat))
+            yield title
+            yield tables.standings_grid(self.to_rows(player=seat))
+        yield from self._footnotes(self._seats)
 
     def _footnotes(self, seats: Sequence[int]) -> list[str]:
         rows = [row for seat in seats for row in self.to_rows(player=seat)]
-        return league_tables.footnotes(rows, self._sampled, self._options["tolerance"])
+        return tables.footnotes(rows, self._sampled, self._options["tolerance"])
 
 
 def league_json(table: League) -> str:

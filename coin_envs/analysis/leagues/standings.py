@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.analysis.intervals import cross_play_interval, mean_interval
+from coin_envs.analysis.intervals import mean_interval
 
 # The entry's own rewards, and the rewards of those who play against it.
 OWN_FIGURES = ("self_play", "cross_play", "vs_defect", "vs_cooperate", "exploiter_leaves")
 OPPONENTS_FIGURES = ("cooperate_gets", "exploiter_gets")
-FIGURES = (*OWN_FIGURES, *OPPONENTS_FIGURES, "best_response_gets", "best_response_leaves")
+STANDING_FIGURES = (*OWN_FIGURES, *OPPONENTS_FIGURES, "best_response_gets", "best_response_leaves")
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,14 @@ class Standing:
         exact: Whether its figures were all solved for, and none was sampled.
         cross_play: Each member against the other members of its group; `None` for one member.
         cooperate_gets: What `cooperate` earns against it.
-        exploiter_gets: `best_response_gets` where there is one. Otherwise it is the most that any
-            member of the league or any script earned against it.
+        exploiter_gets: `best_response_gets` where there is one. Otherwise it is the most that the
+            `attack` earned against it.
         exploiter_leaves: What the entry earns against that exploiter.
         lower_bound: Whether `exploiter_gets` is only a lower bound on what can be earned.
-        exploiter: The name of the entry or script that earned `exploiter_gets`, or "best response".
-            For a group, the names for all its members, joined by commas.
+        exploiter: The name of the policy that earned `exploiter_gets`, or "best response". For a
+            group, the names for all its members, joined by commas.
+        attack: How the exploiter was found: "best response"; "scripts and entries", the best of
+            those; or "search", the best of those and of `league(exploiter=)`. Joined likewise.
         members: A `Standing` for each member, in the order given.
         ci95: The half-width of each figure's 95% interval, by name. For a group it is Student's
             interval over the members. For one member it is the interval over the episodes, which
@@ -54,17 +56,18 @@ class Standing:
     exploiter_leaves: float = math.nan
     lower_bound: bool = False
     exploiter: str = ""
+    attack: str = ""
     members: tuple["Standing", ...] = field(default=(), repr=False)
     ci95: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
 
 
-def group_standing(members: Sequence[Standing], rewards: np.ndarray) -> Standing:
-    """Average the standings of n members, whose rewards against each other are (n, n)."""
+def group_standing(members: Sequence[Standing], cross_play_ci95: float) -> Standing:
+    """Average the standings of a group's members."""
     if len(members) == 1:
         return replace(members[0], members=tuple(members))
     means: dict[str, Any] = {}
     ci95 = {}
-    for name in FIGURES:
+    for name in STANDING_FIGURES:
         values = [getattr(member, name) for member in members]
         means[name] = None if None in values else float(np.mean(values))
         ci95[name] = math.nan if None in values else mean_interval(values)
@@ -73,6 +76,7 @@ def group_standing(members: Sequence[Standing], rewards: np.ndarray) -> Standing
         exact=all(member.exact for member in members),
         lower_bound=any(member.lower_bound for member in members),
         exploiter=", ".join(dict.fromkeys(member.exploiter for member in members)),
+        attack=", ".join(dict.fromkeys(member.attack for member in members)),
         members=tuple(members),
-        ci95=ci95 | {"cross_play": cross_play_interval(rewards)},
+        ci95=ci95 | {"cross_play": cross_play_ci95},
     )

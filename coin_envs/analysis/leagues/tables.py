@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from coin_envs._support.checks import check_name
-from coin_envs._support.tables import latex_table, latex_text
+from coin_envs._support.tables import Grid, latex_table, latex_text
+from coin_envs.analysis.leagues.scoring import OPPONENTS
 from coin_envs.analysis.leagues.standings import OPPONENTS_FIGURES, Standing
 from coin_envs.analysis.outcome import Outcome, rounded
 
@@ -24,7 +25,6 @@ _TEXT = {"bound": ">=", "sampled": "~", "interval": " ± "}
 _LATEX = {"bound": r"\geq ", "sampled": r"{\sim}", "interval": r" \pm "}
 
 Row = Mapping[str, Any]
-Cells = tuple[list[str], list[list[str]]]  # a header and its rows
 
 
 def row_of(name: str, own: Standing, faced: Standing) -> dict[str, Any]:
@@ -41,45 +41,52 @@ def row_of(name: str, own: Standing, faced: Standing) -> dict[str, Any]:
         row |= {figure: getattr(source, figure), f"{figure}_ci95": source.ci95[figure]}
     exact = own.exact and faced.exact
     bound = own.lower_bound or faced.lower_bound
-    return row | {"lower_bound": bound, "exploiter": faced.exploiter, "exact": exact}
+    found = {"lower_bound": bound, "exploiter": faced.exploiter, "attack": faced.attack}
+    return row | found | {"exact": exact}
 
 
-def matrix_cells(
+def pairs_grid(
     names: Sequence[str], outcomes: Mapping[tuple[str, str], Outcome], player: int
-) -> Cells:
+) -> Grid:
     """Write one player's reward in each pair, with red's entries down and blue's across."""
 
     def cell(outcome: Outcome) -> str:
         return ("" if outcome.exact else "~") + rounded(outcome.reward_per_step[player])
 
     header = ["red \\ blue", *(str(i + 1) for i in range(len(names)))]
-    return header, [
+    rows = [
         [f"{i} {red}", *(cell(outcomes[red, blue]) for blue in names)]
         for i, red in enumerate(names, 1)
     ]
+    return Grid(header, rows)
 
 
-def standings_cells(rows: Sequence[Row]) -> Cells:
-    """Write all the figures of `row_of`, with each entry's number as in the matrix."""
+def standings_grid(rows: Sequence[Row]) -> Grid:
+    """Write all the figures of `row_of`, with each entry's number as in the table of pairs."""
     columns = _filled(rows, HEADINGS)
-    return ["entry", *(HEADINGS[name] for name in columns)], [
-        [f"{i} {_label(row)}", *(_cell(row, name, 3, _TEXT) for name in columns)]
+    body = [
+        [f"{i} {_label(row)}", *(_cell(row, name, 3, _TEXT) for name in columns), row["attack"]]
         for i, row in enumerate(rows, 1)
     ]
+    return Grid(["entry", *(HEADINGS[name] for name in columns), "attack"], body)
 
 
 def standings_latex(rows: Sequence[Row], columns: Iterable[str] | None, digits: int) -> str:
     """Write the chosen figures of `row_of` as a `tabular`."""
     if isinstance(columns, str):
         raise TypeError(f"columns must be a list of names, such as [{columns!r}]")
-    chosen = _filled(rows, PAPER_COLUMNS) if columns is None else columns
-    names = [check_name("column", name, HEADINGS) for name in chosen]
+    headings = HEADINGS | {"attack": "attack"}
+    if columns is None:
+        columns = _filled(rows, PAPER_COLUMNS) + ["attack"] * any(r["lower_bound"] for r in rows)
+    names = [check_name("column", name, headings) for name in columns]
 
     def cell(row: Row, name: str) -> str:
+        if name == "attack":
+            return row[name]
         return "--" if row[name] is None else f"${_cell(row, name, digits, _LATEX)}$"
 
     body = [[latex_text(_label(row)), *(cell(row, name) for name in names)] for row in rows]
-    return latex_table(["entry", *(HEADINGS[name] for name in names)], body)
+    return latex_table(["entry", *(headings[name] for name in names)], body)
 
 
 def footnotes(
@@ -102,7 +109,11 @@ def footnotes(
     if any(row["members"] > 1 for row in rows):
         notes.append("(n=...) is a group: the mean ± the 95% interval over its members.")
     if any(row["lower_bound"] for row in rows):
-        notes.append(">= is a lower bound: the most that any entry or script got against it.")
+        notes.append(">= is a lower bound: the most that the attack in that row got.")
+    if any(OPPONENTS in row["attack"] for row in rows):
+        notes.append(
+            f'"{OPPONENTS}" is the weakest attack; exploiter=exploit or --exploit searches.'
+        )
     return notes
 
 

@@ -3,17 +3,28 @@
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, as_completed
 from functools import partial
+from math import nan
 from typing import Any
 
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.evaluation import check_options, play_pair
+from coin_envs.analysis.evaluation import Solver, check_options, play_pair
 from coin_envs.analysis.exact.response import best_response
-from coin_envs.analysis.leagues.entries import Roster
+from coin_envs.analysis.leagues.entries import Member, Roster
 from coin_envs.analysis.leagues.result import League
-from coin_envs.analysis.leagues.scoring import YARDSTICKS, Results, pair_key, pair_seeds
-from coin_envs.analysis.solving import Solver
-from coin_envs.core.presets import make_rules
+from coin_envs.analysis.leagues.scoring import (
+    BEST_RESPONSE,
+    SEARCH,
+    YARDSTICKS,
+    Attack,
+    Results,
+    pair_key,
+    seated,
+    seed_offset,
+)
+from coin_envs.analysis.outcome import Outcome
+from coin_envs.core.presets import RulesLike
 from coin_envs.core.rules import Rules, is_symmetric
+from coin_envs.policies.loading import settle_rules
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.scripts import scripts_for
 from coin_envs.policies.translation import check_seats
@@ -23,10 +34,11 @@ from coin_envs.solver.limits import UnsolvableError
 def league(
     entries: Mapping[str, Any] | Iterable[Any] | None = None,
     *,
-    rules: str | Rules = "default",
+    rules: RulesLike | None = None,
+    exploiter: Callable[..., Any] | None = None,
     executor: Executor | None = None,
     method: str = "auto",
-    episodes: int = 100_000,
+    episodes: int | None = None,
     tolerance: float | None = None,
     seed: int = 0,
     discount: float = 1.0,
@@ -38,12 +50,13 @@ def league(
     Args:
         entries: The entries by name, or a list of scripts' names, paths or policies. By default,
             all the scripts that can play under `rules`. In a dict, a list is a group of members,
-            such as seeds; so is a folder of seeds. A member is anything that `as_policy` takes, or
-            has `.red` and `.blue`, as a `TrainResult` does; then each plays its own seat.
-        rules: A preset's name or a `Rules`.
+            such as seeds; so is a folder of seeds. A member is anything that `as_policy` takes.
+        rules: As for `make_rules`. By default those that the members were made for, or "default".
+        exploiter: `coin_envs.learn.exploit`, or a `partial` of it, to attack each member that has
+            no best response. Without it, such a member meets only the scripts and the entries.
         executor: Runs the pairs side by side. The result is the same.
         method: "exact", "sample" or "auto", as in `evaluate`.
-        episodes: How many to sample for a pair of members. With a `tolerance`, the most to sample.
+        episodes: How many to sample for a pair of members, as in `evaluate`.
         tolerance: A pair of members is sampled until both its `ci95` are at most this.
         seed: The seed of the sampled episodes. Member k of a group plays those of `seed + k`.
         discount: From 0 to 1. It affects only each outcome's `discounted_return`.
@@ -54,50 +67,60 @@ def league(
         The outcome of each pair of entries, and each entry's standing.
 
     Raises:
-        ValueError: There is no entry, two have one name, or a policy does not fit the rules.
+        ValueError: There is no entry, two have one name, the members were made for different
+            rules and none are given, or a policy does not fit the rules.
     """
-    rules, roster = make_rules(rules, **fields), Roster()
     options = check_options(method, episodes, seed, discount, tolerance)
-    scripts = {name: roster.policy(name) for name in scripts_for(rules)}
-    groups = roster.entries(scripts if entries is None else entries)
+    if not (exploiter is None or callable(exploiter)):
+        raise TypeError(f"exploiter must be a function such as learn.exploit, got {exploiter!r}")
+    roster = Roster()
+    groups = {} if entries is None else roster.entries(entries)
+    policies = (policy for group in groups.values() for member in group for policy in member[:2])
+    rules = settle_rules(policies, rules, fields)
+    scripts = {name: roster.member(name) for name in scripts_for(rules)}
+    groups = groups or {name: [member] for name, member in scripts.items()}
     members = [member for group in groups.values() for member in group]
-    pairs = {pair_key(a[0], b[1]): (a[0], b[1]) for a in members for b in members}
-    for pair in pairs.values():
-        check_seats(pair, rules)
+    pairs = [(red, blue) for red in members for blue in members]
+    for red, blue in pairs:
+        check_seats((red.red, blue.blue), rules)
 
     # Standings are taken in red's seat, and also in blue's if the rules treat the two differently.
     seats = (0,) if is_symmetric(rules) else (0, 1)
-    seated = {(id(member[p]), p): member[p] for member in members for p in seats}
-    jobs = {key: partial(_respond, policy, rules, key[1]) for key, policy in seated.items()}
-    responses = _run(jobs, executor, "best responses" if progress else None)
+    attack = partial(_attack, rules=rules, exploiter=exploiter, seed=options["seed"])
+    jobs = {(id(m[p]), p): partial(attack, m[p], p) for m in members for p in seats}
+    attacks = _run(jobs, executor, "exploiters" if progress else None)
+    for member in members:
+        for player in seats:
+            found = attacks[id(member[player]), player]
+            names = YARDSTICKS if found and found.kind == BEST_RESPONSE else scripts
+            pairs += [seated(member, scripts[name], player) for name in names]
 
-    def add(policy: Policy, player: int, opponents: Iterable[Policy]) -> None:
-        for other in opponents:
-            pairs[pair_key(policy, other, player)] = (other, policy) if player else (policy, other)
-
-    for key, policy in seated.items():
-        # Without a best response, the exploiter is the best of the other members and all scripts.
-        add(policy, key[1], (scripts[name] for name in (YARDSTICKS if responses[key] else scripts)))
-    play = partial(play_pair, solver=Solver(rules), **options)
-    seed_of = pair_seeds(groups.values(), options["seed"])
-    matches = {key: partial(play, *pair, seed=seed_of(*pair)) for key, pair in pairs.items()}
+    play = partial(play_members, solver=Solver(rules), **options)
+    matches = {pair_key(*pair): partial(play, *pair) for pair in pairs}
     outcomes = _run(matches, executor, "pairs" if progress else None)
-
-    results = Results(groups, scripts, outcomes, responses)
-    standings = [{name: results.standing(name, p) for name in groups} for p in seats]
-    between = {(red, blue): results.outcome(red, blue) for red in groups for blue in groups}
-    sampled = [outcome for outcome in outcomes.values() if not outcome.exact]
-    blue_standings = standings[1] if len(seats) == 2 else None
-    return League(rules, standings[0], between, options, blue_standings, sampled)
+    return League._of(rules, Results(groups, scripts, outcomes, attacks), seats, options)
 
 
-def _respond(policy: Policy, rules: Rules, player: int) -> tuple[float, float] | None:
-    """Return what a best responder earns against the policy in that seat, and what it leaves."""
+def play_members(red: Member, blue: Member, solver: Solver, seed: int, **options: Any) -> Outcome:
+    """Evaluate a pair of members, on the episodes that their places in their groups give."""
+    seed = (seed + seed_offset(red, blue)) % 2**64
+    return play_pair(red.red, blue.blue, solver, seed=seed, **options)
+
+
+def _attack(
+    policy: Policy, player: int, rules: Rules, exploiter: Callable[..., Any] | None, seed: int
+) -> Attack | None:
+    """Return the best response to the policy in that seat, or else what `exploiter` finds."""
     try:
         best = best_response(policy, rules=rules, player=1 - player)
     except UnsolvableError:
-        return None
-    return best.reward_per_step, best.opponent_reward_per_step
+        if exploiter is None:
+            return None
+        found = exploiter(policy, rules=rules, player=1 - player, seed=seed, progress=False)
+        rewards = found.reward_per_step, found.opponent_reward_per_step
+        return Attack(found.name, *rewards, (found.ci95, nan), SEARCH)
+    rewards = best.reward_per_step, best.opponent_reward_per_step
+    return Attack(BEST_RESPONSE, *rewards, (0.0, 0.0), BEST_RESPONSE)
 
 
 def _run(

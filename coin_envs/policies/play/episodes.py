@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,8 @@ from coin_envs.policies.protocol import Policy, name_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from coin_envs.render.frames import Frame
 
 Names = Sequence[str] | None
 Steps = Iterable[int] | None
@@ -52,7 +54,7 @@ class Episodes:
     took_own: np.ndarray
     took_other: np.ndarray
     action_prob: np.ndarray
-    names: Sequence[str] | None = None
+    names: Sequence[str] | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -207,6 +209,21 @@ def trace(red: Policy, blue: Policy, rules: Rules, seed: int, episodes: range) -
                 for seat in seats:
                     action_prob[rows, t - 1, seat.player] = seat.action_prob()
     return Trace(rules, boards, steps, action_prob)
+
+
+def live_frames(
+    policies: Sequence[Policy], rules: Rules, seed: int, names: Sequence[str]
+) -> Iterator["Frame"]:
+    """Yield the frames of `rollout`'s first episode. Each step is played on demand."""
+    from coin_envs.render.frames import first_frame
+
+    for t, (tracked, _) in enumerate(play(policies, rules, seed, range(1))):
+        if t == 0:
+            frame = first_frame(rules, tracked.board(), names)
+        else:
+            step = tracked.last_step.item()
+            frame = frame.after(tracked.board(), unpack_actions(step), unpack_picks(step))
+        yield frame
 
 
 def blocks(rules: Rules, episodes: range) -> Iterator[range]:

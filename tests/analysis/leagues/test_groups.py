@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from matplotlib.text import Annotation, Text
+from matplotlib.text import Text
 
 from coin_envs.analysis import evaluate, league
 from coin_envs.analysis.intervals import (
@@ -109,14 +109,43 @@ def test_error_bars_on_the_callers_axes(table):
     assert up[:, 1] - row.self_play == pytest.approx(np.array([-1, 1]) * row.ci95["self_play"])
 
 
-def test_the_scatter_is_anchored_on_the_scripts_and_keeps_labels_apart():
+def test_the_scatter_is_anchored_on_the_scripts_and_names_every_point():
     figure = league({f"seed {i}": "grim" for i in range(8)}).plot(kind="scatter")
     figure.savefig(io.BytesIO())
     ax = figure.axes[0]
     assert ax.get_xlim()[0] < reward("cooperate", "defect") and ax.get_ylim()[0] < 0
-    boxes = [Text.get_window_extent(label) for label in ax.findobj(Annotation)]
+    boxes = [label.get_window_extent() for label in ax.get_legend().get_texts()]
     assert len(boxes) == 8 + 3 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
-    assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_two_groups_with_the_same_members_meet_in_all_pairs():
+    table = league({"a": SEEDS, "b": SEEDS})
+    expected = np.mean([reward(red, blue) for red in SEEDS for blue in SEEDS])
+    assert table["a", "b"].reward_per_step[0] == pytest.approx(expected)
+
+
+def test_another_entry_does_not_change_a_groups_figures():
+    a, b = (as_policy("tit_for_tat", rules="default") for _ in range(2))
+    leagues = ({"ours": [a, b]}, {"ours": [a, b], "best": [b, "grim"]})
+    alone, beside = (league(e, method="sample", episodes=100).standings["ours"] for e in leagues)
+    assert alone == beside
+
+
+def test_the_matrix_holds_both_rewards_over_all_pairs_of_members(table, tmp_path):
+    matrix = table.matrix()
+    assert matrix.shape == (3, 3, 2) and matrix.names == table.names
+    within = [[reward(red, blue, p) for p in (0, 1)] for red in SEEDS for blue in SEEDS]
+    assert matrix[0, 0] == pytest.approx(np.mean(within, axis=0))
+    assert np.array_equal(matrix[0, 2], table["ours", "one"].reward_per_step)
+    assert "under default" in str(matrix) and "{:.3f}, {:.3f}".format(*matrix[0, 2]) in str(matrix)
+    assert r"${:.2f},\ {:.2f}$".format(*matrix[0, 2]) in matrix.to_latex()
+    assert "array(" in repr(matrix.round(2)) and "array(" in repr(matrix.T)
+    matrix.to_csv(tmp_path / "pairs.csv")
+    saved = np.loadtxt(tmp_path / "pairs.csv", delimiter=",", skiprows=1, usecols=(2, 3))
+    assert np.array_equal(saved, matrix.reshape(9, 2))
+    drawn = [tuple(line.get_xydata()[0]) for line in matrix.plot().axes[0].lines]
+    assert {tuple(point) for point in saved} <= set(drawn)
 
 
 def test_a_large_league_is_drawn_small():

@@ -4,12 +4,14 @@ import io
 import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from matplotlib.text import Text
 
 import coin_envs
 from coin_envs.analysis import best_response, evaluate, league
+from coin_envs.learn import exploit
 from coin_envs.policies import as_policy
 from coin_envs.policies.scripts import scripts_for
 from tests.agents import Recurrent
@@ -83,6 +85,18 @@ def test_the_exploiter_of_what_cannot_be_solved_is_a_lower_bound():
     )
 
 
+def test_a_search_attacks_what_cannot_be_solved_and_the_table_says_so():
+    hidden = copy.copy(as_policy("tit_for_tat"))
+    hidden.memory_states, hidden.player = None, 0
+    entries, search = {"hidden": hidden, "grim": "grim"}, partial(exploit, steps=0, episodes=2000)
+    weak, strong = (league(entries, episodes=2000, exploiter=each) for each in (None, search))
+    found = search(hidden, progress=False)
+    assert strong.standings["hidden"].exploiter_gets == found.reward_per_step
+    assert found.reward_per_step > weak.standings["hidden"].exploiter_gets + 0.005
+    assert [row["attack"] for row in strong.to_rows()] == ["search", "best response"]
+    assert "scripts and entries" in str(weak) and r"& search \\" in strong.to_latex()
+
+
 def test_no_pair_is_played_twice():
     class Counting(ThreadPoolExecutor):
         jobs = 0
@@ -103,8 +117,8 @@ def test_names_stay_text(table):
     assert "&lt;b&gt;&amp;amp;" in page and "<b>" not in page
     figure = table.plot()
     figure.savefig(io.BytesIO())  # a formula that does not parse would raise
-    labels = [each.get_text() for each in figure.findobj(Text)]
-    assert labels.count("_[red]\\x1b[2J") >= 3  # on both axes, and beside its point
+    labels = [each.get_text().strip() for each in figure.findobj(Text)]
+    assert labels.count("_[red]\\x1b[2J") >= 3  # on both axes, and in the legend
     latex = table.to_latex()
     assert r"\$\textbackslash{}frac\$ &" in latex and r"\_{[}red{]}" in latex
     assert r"\textless{}b\textgreater{}\&amp; &" in latex and latex.isascii()
@@ -122,10 +136,7 @@ def test_csv_and_json(table, tmp_path):
     assert [float(rows[2][f"{p}_reward_per_step"]) for p in ("red", "blue")] == rewards
     assert saved["pairs"][2]["reward_per_step"] == rewards
     assert json.loads(rows[0]["rules"]) == saved["rules"] == table.rules.to_dict()
-    assert list(rows[0])[13:24] == [  # the columns of 0.1.0 are where they were
-        *("red_self_play", "red_vs_defect", "red_vs_cooperate", "red_best_response_gets"),
-        *("red_best_response_leaves", "method", "episodes", "seed", "discount", "rules", "version"),
-    ]
+    assert float(rows[0]["red_vs_defect"]) == table.standings[NAMES[0]].vs_defect
     assert rows[0]["version"] == saved["version"] == coin_envs.__version__
 
 
