@@ -171,7 +171,7 @@ def test_a_class_that_cannot_tell_its_seat_is_refused(red_network, method):
         lambda: rollout(one, twin, **options),
         lambda: league([one], method=method, progress=False, **options),
     ):
-        with pytest.raises(ValueError, match="'Wrapper' sits in both seats.*player="):
+        with pytest.raises(ValueError, match=r"'Wrapper' sits in both seats.*player="):
             call()
 
 

@@ -7,7 +7,7 @@ from math import nan
 from typing import Any
 
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.evaluation import Solver, check_options, play_pair
+from coin_envs.analysis.evaluation import Solver, check_options, play_pair, try_solving
 from coin_envs.analysis.exact.response import best_response
 from coin_envs.analysis.leagues.entries import Member, Roster
 from coin_envs.analysis.leagues.result import League
@@ -87,7 +87,7 @@ def league(
     # Standings are taken in red's seat, and also in blue's if the rules treat the two differently.
     seats = (0,) if is_symmetric(rules) else (0, 1)
     attack = partial(_attack, rules=rules, exploiter=exploiter, seed=options["seed"])
-    jobs = {(id(m[p]), p): partial(attack, m[p], p) for m in members for p in seats}
+    jobs: dict[Any, Any] = {(id(m[p]), p): partial(attack, m[p], p) for m in members for p in seats}
     attacks = _run(jobs, executor, "exploiters" if progress else None)
     for member in members:
         for player in seats:
@@ -95,9 +95,15 @@ def league(
             names = YARDSTICKS if found and found.kind == BEST_RESPONSE else scripts
             pairs += [seated(member, scripts[name], player) for name in names]
 
-    play = partial(play_members, solver=Solver(rules), **options)
-    matches = {pair_key(*pair): partial(play, *pair) for pair in pairs}
-    outcomes = _run(matches, executor, "pairs" if progress else None)
+    # A solved pair does not depend on its seed, so it is solved once for all its places.
+    solver, keyed = Solver(rules), {pair_key(*pair): pair for pair in pairs}
+    solve = partial(try_solving, solver=solver, method=options["method"], discount=discount)
+    jobs = {key[:2]: partial(solve, red.red, blue.blue) for key, (red, blue) in keyed.items()}
+    solved = _run(jobs, executor, "pairs to solve" if progress else None)
+    play = partial(play_members, solver=solver, **options | {"method": "sample"})
+    jobs = {key: partial(play, *pair) for key, pair in keyed.items() if not solved[key[:2]]}
+    sampled = _run(jobs, executor, "pairs to sample" if progress else None)
+    outcomes = {key: solved[key[:2]] or sampled[key] for key in keyed}
     return League._of(rules, Results(groups, scripts, outcomes, attacks), seats, options)
 
 

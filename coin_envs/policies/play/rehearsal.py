@@ -109,8 +109,8 @@ def hides_state(policy: Policy, rules: Rules, source: Any) -> bool:
 
     def depends_on_history() -> bool:
         first = answer_after(0)
-        change = np.abs(answer_after(1) - first).max()
-        return change > _ROUNDING and change > 10 * np.abs(answer_after(0) - first).max()
+        change = np.abs(answer_after(1) - first).sum()
+        return change > _ROUNDING and change > 3 * np.abs(answer_after(0) - first).sum()
 
     with suppress(Exception):  # as in `ignores_its_seat`
         if torch is not None and isinstance(source, torch.nn.Module):
