@@ -15,7 +15,7 @@ def record(
     red: Annotated[str, typer.Argument(help=options.POLICY_HELP)],
     blue: Annotated[str, typer.Argument(help=options.POLICY_HELP)],
     path: Annotated[Path, typer.Argument(help="The dataset's folder.")],
-    preset: options.RulesName = "default",
+    preset: options.RulesName = None,
     settings: options.Settings = None,
     episodes: Annotated[int, options.count_option("Episodes to record.")] = 1_000_000,
     shard_size: Annotated[int, options.count_option("The most episodes in a shard.")] = 100_000,
@@ -28,12 +28,11 @@ def record(
     """Record two policies' play as a dataset. The same command resumes one that stopped."""
     from coin_envs import datasets
 
-    rules, path = options.read_rules(preset, settings), user_path(path)
-    options.note_other_rules((red, blue), rules)
+    rules, path = options.read_rules(preset, settings, [red, blue]), user_path(path)
     data = datasets.record(
         path,
-        red,
-        blue,
+        options.read_policy(red, rules),
+        options.read_policy(blue, rules),
         episodes=episodes,
         rules=rules,
         seed=seed,

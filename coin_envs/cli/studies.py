@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from coin_envs._support.tables import printable
-from coin_envs.cli import options, outputs
+from coin_envs.cli import outputs
 from coin_envs.core.rules import Rules
 
 # Returns a result that prints and plots itself, and its figures as JSON values.
@@ -20,7 +20,6 @@ def report_each(policy: str, rules: Rules, study: Study, plot: Path | None, as_j
     seeds = [str(folder) for folder in seed_folders(policy)]
     if plot is not None and len(seeds) > 1:
         raise ValueError(f"--plot draws one policy; name one seed, such as {seeds[0]}")
-    options.note_other_rules([policy], rules)
     records = []
     for member in seeds or [policy]:
         found, figures = study(member)

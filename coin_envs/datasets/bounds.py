@@ -36,7 +36,8 @@ def split_bounds(splits: Weights, total: int) -> tuple[int, int, int, int]:
 
     Raises:
         TypeError: If `splits` is neither text nor a sequence.
-        ValueError: If the weights are negative, all zero, more than three, or ambiguous.
+        ValueError: If the weights are negative, all zero, more than three or ambiguous, or are
+            percentages or fractions that do not add up to the whole.
     """
     return bounds_of(read_weights(splits), check_int("total", total, 0))
 
@@ -68,7 +69,7 @@ def read_weights(splits: Weights) -> list[Fraction]:
         weights = [_weight(field) for field in fields]
         if not any(weights):
             raise ValueError("all weights are zero")
-        _check_percentages(fields, weights)
+        _check_shares(fields, weights)
     except ValueError as error:
         raise ValueError(f"cannot split by {splits!r:.{_LONGEST}}: {error}") from None
     return weights + [Fraction(0)] * (len(NAMES) - len(weights))
@@ -101,14 +102,13 @@ def _weight(field: Any) -> Fraction:
     return weight
 
 
-def _check_percentages(fields: Any, weights: list[Fraction]) -> None:
+def _check_shares(fields: Any, weights: list[Fraction]) -> None:
+    """Refuse percentages or fractions that leave a part over: it might be meant to be held out."""
     marked = [str(f).strip().endswith("%") for f, w in zip(fields, weights, strict=True) if w]
-    if not any(marked) or 99 <= sum(weights) <= 101:
-        return
-    if not all(marked):
-        raise ValueError("it mixes percentages with plain weights")
-    warnings.warn(
-        "these percentages do not add up to 100; they are taken as weights, which share out "
-        "everything",
-        stacklevel=4,
-    )
+    total = sum(weights)
+    if any(marked) and not 99 <= total <= 101:
+        if not all(marked):
+            raise ValueError("it mixes percentages with plain weights")
+        raise ValueError("percentages must add up to 100; give the rest to a split, as in 80,10,10")
+    if total < Fraction(99, 100):
+        raise ValueError("fractions must add up to 1; give the rest to a split, as in 0.8,0.1,0.1")

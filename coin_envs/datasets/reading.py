@@ -10,7 +10,7 @@ from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.picks import PICK_CODES, reward_weights, unpack_picks
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules, check_player
-from coin_envs.datasets.items import Item, Items, check_read_size, read_index
+from coin_envs.datasets.items import ARRAYS, Item, Items, Transitions, check_read_size, read_index
 from coin_envs.datasets.manifest import MANIFEST, read_manifest
 from coin_envs.datasets.shards import (
     DTYPES,
@@ -20,7 +20,6 @@ from coin_envs.datasets.shards import (
     shape_of,
     shard_files,
 )
-from coin_envs.datasets.transitions import Transitions
 from coin_envs.policies.play.episodes import Trace
 
 _MAPPED_FILES = 96  # each holds a file descriptor, and macOS allows a process 256
@@ -183,8 +182,8 @@ class EpisodeDataset(Items):
 
 def spell_out(trace: Trace, episodes: np.ndarray) -> Item:
     """Turn a trace into a batch of items, with observations and rewards."""
-    fields = {name: value for name, value in vars(trace.episodes()).items() if name != "rules"}
-    return {**fields, "episode": episodes}
+    played = trace.episodes()
+    return {**{name: getattr(played, name) for name in ARRAYS}, "episode": episodes}
 
 
 def _groups(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

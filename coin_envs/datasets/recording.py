@@ -12,7 +12,7 @@ import numpy as np
 from coin_envs._support.checks import check_int
 from coin_envs._support.files import FilePath
 from coin_envs._support.progress import progress_bar
-from coin_envs.core.presets import make_rules
+from coin_envs.core.presets import RulesLike
 from coin_envs.core.rules import PLAYERS, Rules, check_bool
 from coin_envs.core.streams import MAX_STREAMS, check_seed
 from coin_envs.datasets.folder import TO_OVERWRITE, Folder, claim
@@ -20,10 +20,9 @@ from coin_envs.datasets.manifest import Manifest
 from coin_envs.datasets.reading import EpisodeDataset
 from coin_envs.datasets.shards import Shard, shard_files, to_stored, write_shard
 from coin_envs.engine.threads import in_order, usable_cores
-from coin_envs.policies.loading import as_pair
+from coin_envs.policies.loading import TablePolicy, seat_policies
 from coin_envs.policies.play.episodes import Trace, blocks, trace
 from coin_envs.policies.protocol import Policy, name_of
-from coin_envs.policies.tables.policy import TablePolicy
 
 _JOB_STEPS = 2**22  # the most that is played at once: a trace of 76 MB
 _REPLAYED_EPISODES = 8192
@@ -37,12 +36,13 @@ def record(
     blue: Any,
     *,
     episodes: int = 1_000_000,
-    rules: str | Rules = "default",
+    rules: RulesLike | None = None,
     seed: int = 0,
     executor: Executor | None = None,
     shard_size: int = 100_000,
     overwrite: bool = False,
     progress: bool = True,
+    **fields: Any,
 ) -> EpisodeDataset:
     """Play two policies against each other, and store the episodes in a folder.
 
@@ -54,13 +54,15 @@ def record(
         red: Red's policy, as anything that `as_policy` takes.
         blue: Blue's policy.
         episodes: How many episodes to record.
-        rules: A preset's name or a `Rules`.
+        rules: A preset's name, a `Rules` or a dict. By default, those that the policies were made
+            for, or "default" if they do not know.
         seed: The seed of the games, and of the policies' random actions.
         executor: Plays batches in parallel. Only the calling process writes to `path`.
         shard_size: The most episodes in one shard, which is also the most that a crash loses.
         overwrite: Whether to replace a complete dataset, or a recording that cannot be resumed.
             A complete dataset stays readable until the new one is complete.
         progress: Whether to show a bar on standard error when this takes long.
+        **fields: Fields of the rules to change, such as `max_steps=16`.
 
     Returns:
         The finished dataset, opened.
@@ -69,13 +71,13 @@ def record(
         ValueError: If the folder is in use, or holds something that this call may not replace.
         OSError: If the disk is full. Make room and repeat the call.
     """
-    rules = make_rules(rules)
+    rules, (red, blue) = seat_policies((red, blue), rules, fields)
     check_int("max_steps of a recording", rules.max_steps, 1, _JOB_STEPS)
     count = check_int("episodes", episodes, 1, MAX_STREAMS)
     size = check_int("shard_size", shard_size, 1)
     if not (executor is None or hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
-    plan = _Plan(as_pair(red, blue, rules), rules, check_seed(seed), count, size)
+    plan = _Plan((red, blue), rules, check_seed(seed), count, size)
     with claim(path, check_bool("overwrite", overwrite)) as folder:
         try:
             shards = _resumable(folder, plan)

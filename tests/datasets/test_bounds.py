@@ -63,13 +63,9 @@ def test_each_split_is_within_one_of_its_share(weights, total):
     assert len(warned) == (np.greater(weights, 0) & (sizes == 0)).sum()
 
 
-@pytest.mark.parametrize(
-    ("splits", "message", "bounds"),
-    [("98,2", "valid split", (0, 9, 9, 9)), ("80%,10%", "add up to 100", (0, 8, 9, 9))],
-)
-def test_warnings_point_at_the_caller(splits, message, bounds):
-    with pytest.warns(UserWarning, match=message) as warned:
-        assert split_bounds(splits, 9) == bounds
+def test_the_warning_points_at_the_caller():
+    with pytest.warns(UserWarning, match="valid split") as warned:
+        assert split_bounds("98,2", 9) == (0, 9, 9, 9)
     assert [each.filename for each in warned] == [__file__]
 
 
@@ -91,6 +87,9 @@ def test_warnings_point_at_the_caller(splits, message, bounds):
         ("0,9/0,1", "points for decimals"),
         ("8,000,500", "grouping digits"),
         ("0.8,20%", "mixes percentages"),
+        ("80%,10%", "add up to 100"),
+        ("80%,30%", "add up to 100"),
+        ((0.8, 0.1), "add up to 1;"),
         ("80-10-10", "as in 80,10,10"),
         ("80;10;10", "as in 80,10,10"),
         ("train=80,test=20", "as in 80,10,10"),

@@ -6,16 +6,16 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from coin_envs import PRESETS, make_rules, rollout
+from coin_envs import make_rules, rollout
 from coin_envs.cli import main
 from coin_envs.datasets import EpisodeDataset, record
-from coin_envs.policies import TablePolicy
+from coin_envs.policies import TablePolicy, save_policy
 from tests.datasets.parts import Mover, assert_holds, contents, same_files_on
 
 PAIR = ("tit_for_tat", "random")
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["default", "lola", "mfos", "pax", "pola"])
 def test_equals_rollout(tmp_path, preset):
     data = record(tmp_path, *PAIR, episodes=50, rules=preset, seed=3, shard_size=16)
     assert_holds(data, rollout(*PAIR, episodes=50, rules=preset, seed=3))
@@ -29,6 +29,15 @@ def test_any_shard_size(tmp_path, count, shard_size):
     assert_holds(data, rollout(*pair, episodes=count, seed=seed))
     sizes = [len(np.load(path)) for path in tmp_path.glob("*.steps.npy")]
     assert max(sizes) == min(count, shard_size)
+
+
+def test_policies_play_their_own_rules_and_no_file_names_a_folder(tmp_path, cli):
+    save_policy("grim", file := tmp_path / "agent.npz", rules="lola")
+    data = record("python", file, "random", episodes=4, max_steps=5)
+    assert_holds(data, rollout("grim", "random", episodes=4, rules="lola", max_steps=5))
+    cli(f"record {file} random shell --episodes 4 --set max_steps=5")
+    assert contents(tmp_path / "shell") == contents(data.path)
+    assert str(tmp_path).encode() not in contents(data.path)["manifest.json"]
 
 
 def test_under_noise_the_chosen_action_is_kept(tmp_path):

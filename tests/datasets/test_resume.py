@@ -132,7 +132,8 @@ def test_tables_are_compared_beyond_what_is_replayed(tmp_path):
         memory_states = 1
 
     table, other = (
-        TablePolicy.from_policy(Uniform((0.25 + d, 0.25 - d, 0.25, 0.25))) for d in (0, 1e-7)
+        TablePolicy.from_policy(Uniform((0.25 + d, 0.25 - d, 0.25, 0.25)), rules="default")
+        for d in (0, 1e-7)
     )
     stop(tmp_path, table)
     with pytest.raises(ValueError, match="blue_table="):
