@@ -109,10 +109,8 @@ class ActionReader:
         if allowed is not None and branches:
             starts = np.cumsum(branches) - branches
             chosen = np.take_along_axis(allowed, actions + starts, axis=1)
-            try:
-                require_live(agents, chosen, "the model chose an action that action_mask forbids")
-            except ValueError as error:
-                raise MaskedChoiceError(*error.args) from None
+            problem = "the model chose an action that action_mask forbids"
+            require_live(agents, chosen, problem, MaskedChoiceError)
         return actions
 
     def _sample(

@@ -1,7 +1,6 @@
 """Decides for a batch of agents: makes the inputs, runs the model, and remembers its state."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -17,17 +16,11 @@ from coin_envs.inference.actions import (
     Decision,
     MaskedChoiceError,
 )
-from coin_envs.inference.agents import AgentBatch, check_branches
+from coin_envs.inference.agents import AgentBatch, check_batch, check_branches
 from coin_envs.inference.models import Model, onnx_model, torch_model
 from coin_envs.inference.onnx_graph import Arrays, OnnxGraph
 from coin_envs.inference.specs import SpecLike, TensorSpec
-from coin_envs.inference.tensors import (
-    Overrides,
-    TensorGenerator,
-    check_batch,
-    require_output,
-    role_of,
-)
+from coin_envs.inference.tensors import Overrides, TensorGenerator, role_of
 
 # ML-Agents' exports leave a masked action a probability of 1e-7, which a long run does meet.
 _REDRAWS = 10
@@ -45,7 +38,7 @@ class ModelRunner:
         model: Model,
         seed: int,
         deterministic: bool,
-        channels_last: bool,
+        channels_last: bool | None,
         generators: Overrides | None,
     ) -> None:
         self._model = model
@@ -56,8 +49,8 @@ class ModelRunner:
             channels_last=channels_last,
             generators=generators,
         )
-        if deterministic:
-            self._tensors._silence_noise()
+        self._tensors._noisy &= not deterministic
+        self._buffers: Arrays = {}
         takes_mask = any(role_of(s.name, generators) == "action_masks" for s in model.inputs)
         self._reader = ActionReader(model.version, model.branches, deterministic, takes_mask)
         recurrent = self._tensors._recurrent
@@ -66,10 +59,15 @@ class ModelRunner:
         self._widths: tuple[int, int] | None = None
         if model.outputs is not None:
             for each in recurrent:
-                require_output(each, model.outputs)
+                each.require_output(model.outputs)
             actions = self._reader.output_names(model.outputs)
             self._wanted = actions + [each.output for each in recurrent]
-            self._warn_if_still_random([model.outputs[name] for name in actions])
+            for name in {DISCRETE, CONTINUOUS}.intersection(actions):
+                if deterministic and model.samples and not self._samples_here(model.outputs[name]):
+                    raise ValueError(
+                        f"deterministic=True cannot reach {name!r}: the graph samples inside, "
+                        f"and has no output 'deterministic_{name}'"
+                    )
 
     @classmethod
     def from_onnx(
@@ -79,7 +77,7 @@ class ModelRunner:
         seed: int = 0,
         deterministic: bool = False,
         branches: Iterable[int] | int | None = None,
-        channels_last: bool = False,
+        channels_last: bool | None = None,
         generators: Overrides | None = None,
         threads: int = 1,
     ) -> Self:
@@ -92,15 +90,19 @@ class ModelRunner:
             deterministic: Whether to take the likeliest actions, and make `epsilon` zero.
             branches: The sizes of the discrete branches, where the model does not list them. By
                 default there is one branch.
-            channels_last: Whether to pass images on as height, width, channels.
+            channels_last: Whether to pass images on as height, width, channels. It can be left out
+                for ML-Agents' files, and where an input's shape fits channels first only.
             generators: For an input's name, a function `(spec, agents) -> array`, or the built-in
                 name to treat it as.
             threads: How many ONNX Runtime uses. With several, the runner does not survive `fork`.
 
         Raises:
-            ValueError: The file is no ONNX model, or has an input that no generator knows.
+            ValueError: The file is no ONNX model, has an input that no generator knows, or
+                cannot be made deterministic.
         """
         model = onnx_model(OnnxGraph(path, threads=threads), check_branches(branches))
+        if model.version is not None:  # ML-Agents made it
+            channels_last = bool(channels_last)
         return cls(model, seed, deterministic, channels_last, generators)
 
     @classmethod
@@ -112,7 +114,7 @@ class ModelRunner:
         seed: int = 0,
         deterministic: bool = False,
         branches: Iterable[int] | int | None = None,
-        channels_last: bool = False,
+        channels_last: bool | None = None,
         generators: Overrides | None = None,
     ) -> Self:
         """Wrap a module that takes its inputs by name and returns a dict of outputs by name.
@@ -121,11 +123,7 @@ class ModelRunner:
             module: A torch module. It runs in eval mode without gradients, and is left as it was.
             inputs: `TensorSpec`s or (name, shape, dtype) tuples. By default the inputs are the
                 parameters of `forward`.
-            seed: As for `from_onnx`.
-            deterministic: As for `from_onnx`.
-            branches: As for `from_onnx`.
-            channels_last: As for `from_onnx`.
-            generators: As for `from_onnx`.
+            seed, deterministic, branches, channels_last, generators: As for `from_onnx`.
 
         Raises:
             ValueError: No generator knows an input, or its size is unknown.
@@ -176,7 +174,7 @@ class ModelRunner:
         return self._run(agents)
 
     def _run(self, agents: AgentBatch) -> tuple[Arrays, Decision]:
-        feed = self._tensors._generate(agents, reuse=True)
+        feed = self._tensors._generate(agents, self._buffers)
         outputs = self._model.run(feed, len(agents), outputs=self._wanted, batch_axes=self._axes)
         return outputs, self._reader.read(agents, outputs, partial(self._tensors._random, 1))
 
@@ -193,19 +191,8 @@ class ModelRunner:
             if declared and (name := self._reader.output_name(kind, declared)):
                 spec = declared[name]
                 columns = spec.shape[-1] if spec.shape and len(spec.shape) > 1 else 1
-                widths[kind] = 1 if self._is_sampled_here(spec) else columns or 0
+                widths[kind] = 1 if self._samples_here(spec) else columns or 0
         return len(branches) if branches else widths[DISCRETE], widths[CONTINUOUS]
 
-    def _is_sampled_here(self, output: TensorSpec) -> bool:
+    def _samples_here(self, output: TensorSpec) -> bool:
         return output.name.endswith(DISCRETE) and not self._reader.is_choice(output.dtype)
-
-    def _warn_if_still_random(self, actions: list[TensorSpec]) -> None:
-        if not (self._reader.deterministic and self._model.samples):
-            return
-        for output in actions:
-            if output.name in (DISCRETE, CONTINUOUS) and not self._is_sampled_here(output):
-                warnings.warn(
-                    f"the graph samples inside and has no output 'deterministic_{output.name}', "
-                    f"so deterministic=True does not reach {output.name!r}",
-                    stacklevel=4,
-                )

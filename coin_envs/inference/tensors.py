@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,38 +10,26 @@ from numpy.typing import ArrayLike
 
 from coin_envs._support.checks import check_int, unknown_name
 from coin_envs.inference import generators as kinds
-from coin_envs.inference import observations
 from coin_envs.inference.agents import (
     AgentBatch,
+    AgentStore,
     allowed_actions,
     as_ids,
+    check_batch,
     check_branches,
     require_live,
 )
 from coin_envs.inference.generators import Generator, Request, UserGenerator, paired_output
 from coin_envs.inference.specs import SpecLike, TensorSpec, as_specs
-from coin_envs.inference.store import AgentStore
 
 Overrides = Mapping[str, str | UserGenerator]
 
-_BY_NAME: dict[str, type[Generator]] = {
-    "vector_observation": observations.VectorObservationGenerator,
-    "action_masks": kinds.ActionMaskGenerator,
-    "prev_action": kinds.PreviousActionGenerator,
-    "epsilon": kinds.RandomNormalGenerator,
-    "batch_size": kinds.BatchSizeGenerator,
-    "sequence_length": kinds.SequenceLengthGenerator,
-}
-_BY_PREFIX = {
-    "obs": observations.ObservationGenerator,
-    "visual_observation": observations.VisualObservationGenerator,
-}
-_NUMBERED = re.compile(rf"({'|'.join(_BY_PREFIX)})_([0-9]+)")
+_NUMBERED = re.compile(rf"({'|'.join(kinds.BY_PREFIX)})_([0-9]+)")
 
 
 def is_known(name: str) -> bool:
     """Whether a built-in generator makes the input `name`."""
-    return name in _BY_NAME or bool(_NUMBERED.fullmatch(name) or paired_output(name))
+    return name in kinds.BY_NAME or bool(_NUMBERED.fullmatch(name) or paired_output(name))
 
 
 def role_of(name: str, generators: Overrides | None) -> str:
@@ -59,7 +46,8 @@ class TensorGenerator:
         outputs: The same, for the buffers that `outputs()` makes.
         seed: The seed of `epsilon`.
         branches: The sizes of the discrete branches. By default there is one branch.
-        channels_last: Whether to pass images on as height, width, channels.
+        channels_last: Whether to pass images on as height, width, channels. It can be left out
+            where an input's shape fits channels first only.
         generators: For an input's name, a function `(spec, agents) -> array`, or the built-in
             name to treat it as.
     """
@@ -71,7 +59,7 @@ class TensorGenerator:
         outputs: Iterable[SpecLike] = (),
         seed: int = 0,
         branches: Iterable[int] | int | None = None,
-        channels_last: bool = False,
+        channels_last: bool | None = None,
         generators: Overrides | None = None,
     ) -> None:
         specs, overrides = as_specs(inputs), dict(generators or {})
@@ -80,13 +68,21 @@ class TensorGenerator:
         self._seed = check_int("seed", seed, 0, 2**64 - 1)
         self._branches = check_branches(branches)
         self._recurrent: list[kinds.RecurrentGenerator] = []
-        self._inputs = [
-            self._choose(spec, overrides.get(spec.name, spec.name), channels_last) for spec in specs
-        ]
+        self._inputs = [self._choose(spec, overrides.get(spec.name, spec.name)) for spec in specs]
         self._outputs = [kinds.OutputGenerator(spec) for spec in as_specs(outputs)]
-        self._match_mask_to_branches()
-        self._store = self._new_store()
-        self._buffers: dict[str, np.ndarray] = {}
+        for name, width in self._widths(kinds.ActionMaskGenerator).items():
+            self._branches = (width,) if self._branches is None else self._branches
+            if sum(self._branches) != width:
+                raise ValueError(
+                    f"branches {self._branches} do not add up to the {width} columns of {name!r}"
+                )
+        self._store = AgentStore(
+            sum(each.size for each in self._recurrent),
+            np.result_type(*[each.spec.dtype for each in self._recurrent] or ["float32"]),
+            max(self._widths(kinds.PreviousActionGenerator).values(), default=0),
+        )
+        self._noisy = bool(self._widths(kinds.RandomNormalGenerator))
+        self._channels_last = channels_last
         self._steps = 0
 
     @property
@@ -96,11 +92,11 @@ class TensorGenerator:
 
     def inputs(self, agents: AgentBatch) -> dict[str, np.ndarray]:
         """Return a new array of each input for `agents`, by name. Changes nothing."""
-        return self._generate(agents, reuse=False)
+        return self._generate(agents, {})
 
     def outputs(self, agents: AgentBatch) -> dict[str, np.ndarray]:
         """Return a new array of zeros for each output, sized for the number of `agents`."""
-        request = self._request(agents, reuse=False)
+        request = self._request(agents, {})
         return {each.spec.name: each.generate(request) for each in self._outputs}
 
     def update(
@@ -130,69 +126,42 @@ class TensorGenerator:
             ids = list(ids)  # type: ignore[assignment]
         self._store.forget(None if ids is None else as_ids(np.atleast_1d(ids)))
 
-    def _choose(self, spec: TensorSpec, role: Any, channels_last: bool) -> Generator:
+    def _choose(self, spec: TensorSpec, role: Any) -> Generator:
         if callable(role):
             return kinds.FunctionGenerator(spec, role)
         if not isinstance(role, str):
             raise TypeError(
                 f"the generator of {spec.name!r} must be a function or a name, got {role!r}"
             )
-        if role in _BY_NAME:
-            return _BY_NAME[role](spec)
+        if role in kinds.BY_NAME:
+            return kinds.BY_NAME[role](spec)
         if match := _NUMBERED.fullmatch(role):
-            return _BY_PREFIX[match[1]](spec, int(match[2]), channels_last)
+            return kinds.BY_PREFIX[match[1]](spec, int(match[2]))
         if output := paired_output(role):
             start = sum(each.size for each in self._recurrent)
             self._recurrent.append(kinds.RecurrentGenerator(spec, output, start))
             return self._recurrent[-1]
-        known = [*_BY_NAME, "obs_0", "visual_observation_0", "recurrent_in"]
+        known = [*kinds.BY_NAME, "obs_0", "visual_observation_0", "recurrent_in"]
         hint = str(unknown_name("input", role, known))
         raise ValueError(f"{hint} (or say what makes it: generators={{{spec.name!r}: ...}})")
 
     def _widths(self, kind: type[kinds.FilledGenerator]) -> dict[str, int]:
         return {g.spec.name: math.prod(g.row) for g in self._inputs if isinstance(g, kind)}
 
-    def _match_mask_to_branches(self) -> None:
-        for name, width in self._widths(kinds.ActionMaskGenerator).items():
-            if self._branches is None:
-                self._branches = (width,)
-            if sum(self._branches) != width:
-                raise ValueError(
-                    f"branches {self._branches} do not add up to the {width} columns of {name!r}"
-                )
-
-    def _new_store(self) -> AgentStore:
-        dtypes = [each.spec.dtype for each in self._recurrent] or [np.dtype("float32")]
-        return AgentStore(
-            sum(each.size for each in self._recurrent),
-            np.result_type(*dtypes),
-            max(self._widths(kinds.PreviousActionGenerator).values(), default=0),
-        )
-
-    def _silence_noise(self) -> None:
-        for each in self._inputs:
-            if isinstance(each, kinds.RandomNormalGenerator):
-                each.silent = True
-
     def _random(self, stream: int) -> np.random.Generator:
         """Return a generator seeded by the step's number, so that `inputs` uses up no draws."""
         key = (self._steps, stream)
         return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
 
-    def _reused(self, spec: TensorSpec, shape: tuple[int, ...]) -> np.ndarray:
-        size, buffer = math.prod(shape), self._buffers.get(spec.name)
-        if buffer is None or len(buffer) < size:
-            buffer = self._buffers[spec.name] = np.empty(size, spec.dtype)
-        return buffer[:size].reshape(shape)
+    def _request(self, agents: AgentBatch, buffers: dict[str, np.ndarray]) -> Request:
+        allowed, store = allowed_actions(check_batch(agents), self._branches), self._store
+        noise = self._random(0) if self._noisy else None
+        state = store.find(agents), store.memory, store.actions
+        return Request(agents, *state, allowed, noise, self._channels_last, buffers)
 
-    def _request(self, agents: AgentBatch, reuse: bool) -> Request:
-        allowed = allowed_actions(check_batch(agents), self._branches)
-        empty = self._reused if reuse else _fresh
-        return Request(agents, allowed, self._store, empty, partial(self._random, 0), set())
-
-    def _generate(self, agents: AgentBatch, reuse: bool) -> dict[str, np.ndarray]:
-        """The inputs. With `reuse`, the next such call overwrites them."""
-        request = self._request(agents, reuse)
+    def _generate(self, agents: AgentBatch, buffers: dict[str, np.ndarray]) -> dict[str, Any]:
+        """Return the inputs, written into `buffers`, which grow as needed."""
+        request = self._request(agents, buffers)
         feed = {each.spec.name: each.generate(request) for each in self._inputs}
         for index, sensor in enumerate(agents.sensors):
             if len(agents) and index not in request.sensors_read:
@@ -205,7 +174,7 @@ class TensorGenerator:
     def _new_memory(self, agents: AgentBatch, outputs: Mapping[str, ArrayLike]) -> np.ndarray:
         parts = []
         for each in self._recurrent:
-            require_output(each, outputs)
+            each.require_output(outputs)
             parts.append(each.flatten(outputs[each.output], len(agents)))
             require_live(agents, np.isfinite(parts[-1]), f"{each.output!r} holds NaN or infinity")
         return parts[0] if len(parts) == 1 else np.hstack(parts or [np.empty((len(agents), 0))])
@@ -223,24 +192,3 @@ class TensorGenerator:
                 "branches= gives the sizes of the branches"
             )
         return actions
-
-
-def _fresh(spec: TensorSpec, shape: tuple[int, ...]) -> np.ndarray:
-    return np.empty(shape, spec.dtype)
-
-
-def check_batch(agents: AgentBatch) -> AgentBatch:
-    """`agents`, if it is an `AgentBatch`."""
-    if not isinstance(agents, AgentBatch):
-        raise TypeError(f"expected AgentBatch(ids, sensors), got {type(agents).__name__}")
-    return agents
-
-
-def require_output(generator: kinds.RecurrentGenerator, names: Iterable[str]) -> None:
-    """Raise unless `names` holds the output that pairs with a recurrent input."""
-    if generator.output not in names:
-        name = generator.spec.name
-        raise ValueError(
-            f"the input {name!r} is recurrent by its name, but there is no output "
-            f"{generator.output!r} (or say what makes it: generators={{{name!r}: ...}})"
-        )

@@ -189,3 +189,12 @@ def test_bad_declarations(inputs, options, message):
 def test_bad_batches(arguments, error, message):
     with pytest.raises(error, match=message):
         AgentBatch(*arguments)
+
+
+@pytest.mark.parametrize("shape", [None, (None, 3, 3, 3), (None, None, None, 3)])
+def test_a_layout_that_the_shape_leaves_open_is_not_guessed(shape):
+    agents = AgentBatch([0], sensors(1, (3, 3, 3)))
+    with pytest.raises(ValueError, match="channels_last=True"):
+        TensorGenerator([("obs_0", shape)]).inputs(agents)
+    feed = TensorGenerator([("obs_0", shape)], channels_last=False).inputs(agents)
+    assert_equal(feed["obs_0"], agents.sensors[0].transpose(0, 3, 1, 2))

@@ -166,10 +166,9 @@ def test_a_graph_that_ignores_its_mask_is_an_error(load):
         runner.decide(batch([[0], [1]], action_mask=[[1, 0], [1, 0]]))
 
 
-def test_deterministic_warns_where_the_graph_stays_random(load):
-    with pytest.warns(UserWarning, match="deterministic_discrete_actions") as caught:
+def test_deterministic_is_refused_where_the_graph_stays_random(load):
+    with pytest.raises(ValueError, match="deterministic_discrete_actions"):
         load(LEAKY, deterministic=True)
-    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(

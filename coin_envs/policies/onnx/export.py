@@ -13,23 +13,26 @@ import numpy as np
 
 from coin_envs._support.extras import require
 from coin_envs._support.files import FilePath, replacing, user_path
-from coin_envs.core.presets import make_rules
+from coin_envs.core.presets import RulesLike
 from coin_envs.core.rules import Rules
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.inference.onnx_graph import import_runtime
-from coin_envs.inference.torch_module import first_weight
-from coin_envs.policies.loading import as_policy
+from coin_envs.inference.torch_module import first_weight, plain_torch
+from coin_envs.policies.loading import as_policy, rules_to_save, settle_rules
 from coin_envs.policies.networks import ModulePolicy, ObservationPolicy
 from coin_envs.policies.onnx.policy import OnnxPolicy, header
 from coin_envs.policies.play.views import LazyView
 from coin_envs.policies.protocol import PlayerView, ask, name_of
+from coin_envs.policies.translation import PairPolicy
 
 _TOLERANCE = 1e-4
 _TRACED, _TRIED = 3, (1, 37)  # the batch sizes for tracing, and for trying the file
 _TRIED_STEPS = 4
 
 
-def export_onnx(policy: Any, path: FilePath, *, rules: str | Rules | None = None) -> None:
+def export_onnx(
+    policy: Any, path: FilePath, *, rules: RulesLike | None = None, **fields: Any
+) -> None:
     """Write a torch module, or a policy made of one, as an ONNX file for `as_policy` to load.
 
     The file gives float32 probabilities for a batch of any size, and states its rules and its
@@ -38,31 +41,32 @@ def export_onnx(policy: Any, path: FilePath, *, rules: str | Rules | None = None
     Args:
         policy: A module that returns logits or probabilities, or `as_policy` of one.
         path: The file to write. Its name ends in `.onnx`.
-        rules: The rules that the module was made for: by default its own, or else "default".
+        rules: The rules that the module was made for: by default its own.
+        **fields: Fields of the rules to change, such as `grid_size=5`.
 
     Raises:
-        ValueError: The policy is no such module, torch cannot export it, or the file would play
-            differently.
+        ValueError: Neither the caller nor the policy names the rules, the policy is no such module,
+            torch cannot export it, or the file would play differently.
         OSError: The file cannot be written.
     """
     target = user_path(path)
     if target.suffix.lower() != ".onnx":
         raise ValueError(f"an ONNX file's name must end in .onnx, got {str(target)!r}")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
     given = _network(as_policy(policy))
-    rules = make_rules(rules or given.rules or "default")
+    rules = settle_rules([given], rules, fields) if fields else rules_to_save(given, rules)
     network = given.declared(rules, None)
-    onnx = require("onnx", "onnx")
-    if isinstance(network, OnnxPolicy):
-        model = onnx.load_from_string(network.wiring.graph._model)
-    else:
-        torch = require_exporter()
-        if first_weight(network.source).dtype != torch.float32:
-            network.source = _copy_on_cpu(torch, network.source).float()
-        model = _traced(network, rules)
-    onnx.helper.set_model_props(model, header(rules, network.player))
     with replacing(target) as partial:
+        onnx = require("onnx", "onnx")
+        if isinstance(network, OnnxPolicy):
+            model = onnx.load_from_string(network.wiring.graph._model)
+        else:
+            torch = require_exporter()
+            with plain_torch("cpu"):
+                if first_weight(network.source).dtype != torch.float32:
+                    network.source = _copy_on_cpu(torch, network.source).float()
+                model = _traced(network, rules)
+        _drop_notes(model)
+        onnx.helper.set_model_props(model, header(rules, network.player))
         partial.write_bytes(model.SerializeToString())
         _check_agreement(network, OnnxPolicy(partial, None), rules)
 
@@ -78,6 +82,8 @@ def require_exporter() -> Any:
 def _network(policy: Any) -> ObservationPolicy:
     if isinstance(policy, ModulePolicy) or (isinstance(policy, OnnxPolicy) and policy.exported):
         return policy
+    if isinstance(policy, PairPolicy):
+        raise ValueError(f"{policy.name!r} has a policy for each seat; export its .red or .blue")
     if isinstance(policy, OnnxPolicy):
         raise ValueError(f"{policy.source} is an ONNX file already; export the module behind it")
     raise ValueError(
@@ -107,7 +113,7 @@ def _traced(policy: ObservationPolicy, rules: Rules) -> Any:
     given = [view.obs, policy.initial_memory(_TRACED)][: 2 if policy.memory_size else 1]
     try:
         with _quiet():
-            model = torch.onnx.export(
+            return torch.onnx.export(
                 Probabilities().eval(),
                 tuple(torch.tensor(each, dtype=torch.float32) for each in given),
                 input_names=["obs", "recurrent_in"][: len(given)],
@@ -119,8 +125,6 @@ def _traced(policy: ObservationPolicy, rules: Rules) -> Any:
     except RuntimeError as error:
         reason = _reason(error)
         raise ValueError(f"torch cannot export module {policy.name!r}: {reason}") from error
-    _drop_notes(model)
-    return model
 
 
 def _reason(error: BaseException) -> str:
@@ -139,12 +143,14 @@ def _copy_on_cpu(torch: Any, module: Any) -> Any:
     return copy.deepcopy(module, detached).cpu()
 
 
-def _drop_notes(model: Any) -> None:
-    """Remove the exporter's stack traces, which name the user's folders."""
-    graph = model.graph
-    nodes = [node for owner in (graph, *model.functions) for node in owner.node]
-    for part in (graph, *nodes, *graph.input, *graph.output, *graph.value_info):
-        part.ClearField("metadata_props")
+def _drop_notes(message: Any) -> None:
+    """Remove the exporter's stack traces, which name the user's folders, at every depth."""
+    for field, value in message.ListFields():
+        if field.name in ("metadata_props", "doc_string"):
+            message.ClearField(field.name)
+        elif field.message_type is not None:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                _drop_notes(part)
 
 
 @contextmanager

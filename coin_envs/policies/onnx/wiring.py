@@ -8,9 +8,10 @@ import numpy as np
 
 from coin_envs.core.rules import Rules
 from coin_envs.inference.actions import CONTINUOUS, DISCRETE
-from coin_envs.inference.generators import RecurrentGenerator, paired_output
+from coin_envs.inference.agents import AgentBatch
+from coin_envs.inference.generators import BY_NAME, RecurrentGenerator, Request, paired_output
 from coin_envs.inference.models import onnx_model
-from coin_envs.inference.onnx_graph import Arrays, OnnxGraph
+from coin_envs.inference.onnx_graph import OnnxGraph
 from coin_envs.inference.specs import TensorSpec, fits, row_shape
 
 # The inputs that are filled in here, as ML-Agents does.
@@ -43,7 +44,9 @@ class Wiring:
         self.graph = graph
         self._recurrent = self._find_recurrent()
         self._obs, self._answer = self._find_obs(), self._find_answer()
+        self._filled = [BY_NAME[n](graph.inputs[n]) for n in _FILLED if n in graph.inputs]
         model = onnx_model(graph, None)
+        self._from_ml_agents = model.version is not None
         self._branches = model.branches or ()
         self._chooses = model.version == 3 and self._answer.name.endswith(DISCRETE)
         chooses = self._chooses or self._answer.dtype.kind in "iu"
@@ -61,6 +64,12 @@ class Wiring:
                 f"its input {self._obs.name!r} has shape {declared}, but a batch of observations "
                 f"has {(None, *rules.obs_shape)}; say what it was made for with "
                 f"as_policy(..., rules={'make_rules(obs_flat=True)' if flat else '...'})"
+            )
+        fits_as_is = not declared or fits(rules.obs_shape, declared[1:])
+        if self._transposes(rules) and fits_as_is and not self._from_ml_agents:
+            raise self._misfit(
+                f"its input {self._obs.name!r} could take channels first or last; for first, say "
+                "as_policy(..., rules=) with obs_layout='chw', and for last, name the input 'obs'"
             )
         if declared and declared[0] not in (None, 1):
             raise self._misfit(
@@ -88,8 +97,11 @@ class Wiring:
         """Return the answer to arranged observations, and the new memory (n, memory_size)."""
         count, states = len(obs), self._recurrent
         old = np.empty((count, 0)) if memory is None else memory
+        games = np.arange(count)
+        request = Request(AgentBatch(games, []), games, old, old[:, -1:])
+        feed = {each.spec.name: each.generate(request) for each in (*states, *self._filled)}
         outputs = self.graph.run(
-            self._feed(obs, old),
+            {self._obs.name: np.ascontiguousarray(obs, self._obs.dtype), **feed},
             count,
             outputs=[self._answer.name, *(each.output for each in states)],
             batch_axes={n: each.axis for each in states for n in (each.spec.name, each.output)},
@@ -103,21 +115,6 @@ class Wiring:
         if self._chooses and (answer == np.round(answer)).all():  # ML-Agents may give floats
             answer = answer.astype(np.int64)
         return answer, new
-
-    def _feed(self, obs: np.ndarray, memory: np.ndarray) -> Arrays:
-        count, specs = len(obs), self.graph.inputs
-        feed = {self._obs.name: obs}
-        for each in self._recurrent:
-            rows = memory[:, each.columns].reshape(count, *each.row)
-            feed[each.spec.name] = np.moveaxis(rows, 0, each.axis)
-        for name, value in (("batch_size", count), ("sequence_length", 1)):
-            if name in specs:
-                feed[name] = np.full((1,) * len(specs[name].shape or ()), value)
-        if "action_masks" in specs:
-            feed["action_masks"] = np.ones((count, *row_shape(specs["action_masks"])))
-        if self.takes_last_action:
-            feed["prev_action"] = memory[:, -1].reshape(count, *row_shape(specs["prev_action"]))
-        return {name: array.astype(specs[name].dtype, order="C") for name, array in feed.items()}
 
     def _transposes(self, rules: Rules) -> bool:
         if self._obs.name not in _IMAGES or rules.obs_flat or rules.obs_layout == "chw":

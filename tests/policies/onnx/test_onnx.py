@@ -98,7 +98,6 @@ def test_an_export_is_one_file_of_probabilities_for_any_batch(recurrent):
     module, path = recurrent
     assert os.listdir(path.parent) == [path.name]
     assert module.training
-    assert __file__.encode() not in path.read_bytes()
     policy = as_policy(str(path))
     assert (policy.rules, policy.player, policy.memory_states) == (PRESETS["loqa"], None, None)
     session = policy.wiring.graph._session
@@ -213,11 +212,12 @@ class Branching(torch.nn.Module):
     ("policy", "rules", "message"),
     [
         ("tit_for_tat", None, r"only a torch module.*\.npz"),
+        (linear(), None, "give rules="),
         (linear(), "pax", r"expected \(3, 5\)"),
-        (linear(torch.nn.Softmax(1)), None, "output='probs'"),
-        (Choosing(), None, "gives actions"),
-        (Counting(), None, "differ by"),
-        (Branching(), None, "torch cannot export module 'Branching'"),
+        (linear(torch.nn.Softmax(1)), "default", "output='probs'"),
+        (Choosing(), "default", "gives actions"),
+        (Counting(), "default", "differ by"),
+        (Branching(), "default", "torch cannot export module 'Branching'"),
     ],
 )
 def test_a_refused_export_leaves_the_old_file(tmp_path, policy, rules, message):
@@ -396,7 +396,7 @@ def test_an_lstm_exported_with_its_axis_for_time(tmp_path, batch_first):
 def test_a_module_in_low_precision_is_exported_in_float32(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     module = linear().half()
-    save_policy(module, "~/half.onnx")
+    save_policy(module, "~/half.onnx", rules="default")
     assert module[1].weight.dtype == torch.float16
     assert_same_play("~/half.onnx", module.float())
 
@@ -409,4 +409,30 @@ def test_an_export_error_does_not_break_off(tmp_path):
             return obs.flatten(1)[:, :4] * 2
 
     with pytest.raises(ValueError, match=r"two things differ: the first, the second$"):
-        export_onnx(Refusing(), tmp_path / "model.onnx")
+        export_onnx(Refusing(), tmp_path / "model.onnx", rules="default")
+
+
+def test_no_branch_names_a_folder_and_the_callers_torch_state_changes_nothing(tmp_path):
+    class Switch(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head = linear()
+
+        def forward(self, obs):
+            x = self.head(obs)
+            return torch.cond(obs.sum() > 0, lambda x: x.tanh(), lambda x: x.relu(), (x,))
+
+    module, path = Switch(), tmp_path / "switch.onnx"
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        export_onnx(module, path, rules={"max_steps": 7}, noise=0.1)
+    assert as_policy(path).rules == make_rules(max_steps=7, noise=0.1)
+    assert b"test_onnx" not in path.read_bytes() and b"site-packages" not in path.read_bytes()
+
+
+def test_an_image_that_fits_with_channels_first_and_last_is_refused(tmp_path):
+    text = "model (float[B, 4, 4, 4] obs_0) => (float[B, 4] y) { y = ReduceMax<axes = [2, 3], "
+    path = save(tmp_path, text + "keepdims = 0>(obs_0) }")
+    with pytest.raises(ValueError, match="channels first or last"):
+        rollout(path, "defect", episodes=1, grid_size=4)
+    declared = as_policy(path, make_rules(grid_size=4, obs_layout="chw"))
+    assert len(rollout(declared, "defect", episodes=1)) == 1
