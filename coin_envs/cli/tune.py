@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coin_envs._support.tables import printable, text_table
+from coin_envs._support.tables import printable
 from coin_envs.cli import options, outputs, values
 from coin_envs.cli.train import PARAM_NAMES, Device, Opponent, read_params
+from coin_envs.core.presets import describe
 
 if TYPE_CHECKING:
-    from coin_envs.trials import Study, Trial
+    from coin_envs.trials import Trial
 
 _PARAM_HELP = (
     "Fix a setting (lr=0.01), or search a list (hidden=32,64), a range (discount=0.5:0.9) or a "
@@ -25,7 +26,7 @@ _METRIC_HELP = (
 
 def tune(
     opponent: Opponent = None,
-    preset: options.RulesName = "default",
+    preset: options.RulesName = None,
     settings: options.Settings = None,
     trials: Annotated[int, options.count_option("Trials in all, with the journal's.")] = 20,
     steps: Annotated[int, options.count_option("Steps to train for in each.")] = 200_000,
@@ -46,29 +47,28 @@ def tune(
     require("torch", "torch")
     from coin_envs.learn import tuning
 
-    rules, changes = options.read_rules(preset, settings), read_params(params, _read_values)
-    options.note_other_rules([opponent], rules)
+    rules = options.read_rules(preset, settings, [opponent])
+    changes = read_params(params, _read_values)
     task: dict[str, Any] = {"opponent": opponent, "steps": steps, "seed": seed, "device": device}
-    study = tuning.tune(rules, changes, trials=trials, metric=metric, journal=journal, **task)
-    telling = tuning.telling_metric(rules, opponent)
-    metric = telling if metric is None else study.metric
-    if telling == "pick_speed" != metric:
+    loaded = task | {"opponent": options.read_policy(opponent, rules)}
+    study = tuning.tune(rules, changes, trials=trials, metric=metric, journal=journal, **loaded)
+    if tuning.telling_metric(rules, opponent) == "pick_speed" != study.metric:
         outputs.note(
-            f"{metric} is about the same whether two selfish learners learn or not, so the best "
-            "trial may be luck; leave out --metric to pick by pick_speed"
+            f"{study.metric} is about the same whether two selfish learners learn or not, so the "
+            "best trial may be luck; leave out --metric to pick by pick_speed"
         )
-    best = tuning.best_trial(study, metric)
+    best = study.best
     if as_json:
-        given = {"rules": rules.to_dict(), **task, "metric": metric}
+        given = {"rules": rules.to_dict(), **task, "metric": study.metric}
         found = {"best": best and _row(best), "trials": list(map(_row, study.trials))}
         return outputs.print_json(given | found)
-    searched = list({**tuning.SPACE, **changes})
-    print(_table(study, best, searched, tuning.METRICS))
+    print(f"PPO under {describe(rules)}\n{study}")
     if best is not None:
-        words = [f"--rules={preset}", *(f"--set={each}" for each in settings or ())]
+        words = [f"--rules={preset}"] if preset else []
+        words += [f"--set={each}" for each in settings or ()]
         words += [f"--{name}={value}" for name, value in task.items() if value is not None]
-        words += [f"--param={name}={best.config[name]}" for name in searched]
-        print(printable(f"To train the best by {metric}: coin-envs train {shlex.join(words)}"))
+        words += [f"--param={name}={best.config[name]}" for name in tuning.SPACE | changes]
+        print(printable(f"To train the best: coin-envs train {shlex.join(words)}"))
 
 
 def _read_values(text: str) -> Any:
@@ -95,16 +95,3 @@ def _row(trial: "Trial") -> dict[str, Any]:
         "settings": settings_of(trial.config),
         **{name: score if score == score else None for name, score in scores.items()},
     }
-
-
-def _table(study: "Study", best: "Trial | None", names: list[str], metrics: tuple[str, ...]) -> str:
-    from coin_envs.analysis.outcome import rounded
-
-    rows = []
-    for trial in study.trials:
-        row = _row(trial)
-        chosen = [row["settings"][name] for name in names]
-        cells = [f"{value:.3g}" if isinstance(value, float) else value for value in chosen]
-        note = "best" if trial is best else "failed" if trial.error else ""
-        rows.append([trial.trial_id, *cells, *(rounded(row[name], 4) for name in metrics), note])
-    return text_table(["trial", *names, *metrics, ""], rows)

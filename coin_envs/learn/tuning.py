@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,10 @@ from coin_envs.learn.result import score
 from coin_envs.learn.sampled.loop import check_memory
 from coin_envs.learn.settings import make_settings, setting_names
 from coin_envs.learn.training import train
+from coin_envs.policies.folders import folder_at
 from coin_envs.policies.loading import as_policy
-from coin_envs.trials import LogUniform, RandomSearch, Study, Trial, Uniform, run
+from coin_envs.policies.translation import as_built, in_seat
+from coin_envs.trials import LogUniform, RandomSearch, Study, Uniform, run
 
 METRICS = ("reward_per_step", "pick_speed", "pick_own_color")
 SPACE = {
@@ -38,7 +41,7 @@ def tune(
     rules: Rules,
     changes: Mapping[str, Any],
     *,
-    opponent: str | None,
+    opponent: Any,
     steps: int,
     trials: int,
     metric: str | None,
@@ -48,10 +51,11 @@ def tune(
 ) -> Study:
     """Train at random points of `SPACE` with those `changes`, and score each on all `METRICS`.
 
-    The search is random, so `metric` only labels the journal; `best_trial` picks the winner.
+    The study ranks them by `metric`, or else by `telling_metric`.
     """
-    space, metric = {**SPACE, **changes}, check_name("metric", metric or METRICS[0], METRICS)
-    blue = None if opponent is None else as_policy(opponent)
+    space = {**SPACE, **changes}
+    metric = metric and check_name("metric", metric, METRICS)
+    blue = None if opponent is None else as_built(as_policy(opponent))
     # A mistake would otherwise fail every trial, and the journal keeps failed trials.
     check_int("steps", steps, 1)
     check_int("trials", trials, 1)
@@ -60,35 +64,48 @@ def tune(
     if blue is not None:
         evaluate("random", blue, rules=rules, method="sample", episodes=1)
 
-    def objective(config: dict[str, Any]) -> dict[str, float]:
-        options = {"steps": steps, "seed": seed, "device": device, **settings_of(config)}
-        result = train(rules, opponent=blue, progress=False, **options)
-        outcome, count = score(result, seed), len(result.learners)
+    objective = _Training(rules, blue, _checksum(opponent, blue), steps, seed, device)
+    # Stored journals hold the task as constants of the space, and a file's name as its checksum.
+    name = blue and (f"sha256:{objective.checksum}" if _is_file(blue) else blue.name)
+    task = {"rules": json.dumps(rules.to_dict()), "opponent": name, "steps": steps}
+    constants = {name: getattr(make_settings("ppo", {}), name) for name in _JOURNALED} | task
+    search = RandomSearch({**constants, **space}, seed=seed)
+    label = metric or METRICS[0]  # it only labels the journal, since the search is random
+    study = run(objective, search, num_trials=trials, metric=label, mode="max", journal=journal)
+    metric = metric or telling_metric(rules, opponent)
+    return replace(study, metric=metric, columns=(*space, *(n for n in METRICS if n != metric)))
+
+
+@dataclass
+class _Training:
+    """The objective. Journals hold the names of this class and its module, so they must stay."""
+
+    rules: Rules
+    blue: Any
+    checksum: str | None
+    steps: int
+    seed: int
+    device: str
+
+    def __call__(self, config: dict[str, Any]) -> dict[str, float]:
+        options = {"steps": self.steps, "seed": self.seed, "device": self.device}
+        result = train(
+            self.rules, opponent=self.blue, progress=False, **options, **settings_of(config)
+        )
+        outcome, count = score(result, self.seed), len(result.learners)
         return {name: float(np.mean(getattr(outcome, name)[:count])) for name in METRICS}
 
-    # The journal checks the space and not the objective, so all that defines the task goes there.
-    task = {"rules": json.dumps(rules.to_dict()), "opponent": _identity(blue), "steps": steps}
-    constants = {name: getattr(make_settings("ppo", {}), name) for name in _JOURNALED} | task
-    journal.parent.mkdir(parents=True, exist_ok=True)
-    search = RandomSearch({**constants, **space}, seed=seed)
-    return run(objective, search, num_trials=trials, metric=metric, mode="max", journal=journal)
+    def __getstate__(self) -> dict[str, Any]:
+        """Return what a journal compares, beside the space."""
+        return {"opponent": self.checksum}
 
 
-def telling_metric(rules: Rules, opponent: str | None) -> str:
+def telling_metric(rules: Rules, opponent: Any) -> str:
     """Return a metric that tells good settings from bad ones in that task.
 
     Two selfish learners earn about 0 whether they learn or not, but learning takes more coins.
     """
     return "pick_speed" if opponent is None and not rules.shared_reward else "reward_per_step"
-
-
-def best_trial(study: Study, metric: str) -> Trial | None:
-    """Return the trial with the largest `metric`, among those that neither failed nor gave NaN."""
-    results = [(trial, trial.last_result) for trial in study.trials if not trial.error]
-    scored = [
-        (trial, last[metric]) for trial, last in results if last and np.isfinite(last[metric])
-    ]
-    return max(scored, key=lambda pair: pair[1])[0] if scored else None
 
 
 def settings_of(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,10 +121,16 @@ def _check_space(rules: Rules, space: Mapping[str, Any]) -> None:
             check_memory(rules, make_settings("ppo", {name: value}))
 
 
-def _identity(opponent: Any) -> str | None:
-    """A script's name, or a file's digest, since a file may be replaced between runs."""
-    if opponent is None:
+def _is_file(policy: Any) -> bool:
+    return isinstance(policy.source, Path) and policy.source.is_file()
+
+
+def _checksum(opponent: Any, policy: Any) -> str | None:
+    """Return a checksum of the files that blue is loaded from, which may change between runs."""
+    if policy is not None and _is_file(half := in_seat(policy, 1)):
+        files = [half.source]  # type: ignore[attr-defined]
+    elif folder := folder_at(opponent):  # an RLlib checkpoint
+        files = sorted(path for path in folder.rglob("*") if path.is_file())
+    else:
         return None
-    if not isinstance(opponent.source, Path):
-        return opponent.name
-    return f"sha256:{hashlib.sha256(opponent.source.read_bytes()).hexdigest()}"
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
