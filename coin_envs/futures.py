@@ -2,7 +2,6 @@
 
 import copy
 import math
-import numbers
 import queue
 import sys
 import threading
@@ -12,13 +11,13 @@ from concurrent.futures import Executor, Future
 from functools import partial
 from typing import Any
 
-from coin_envs._support.checks import check_int
+from coin_envs._support.checks import check_int, check_number
 from coin_envs._support.extras import require
 from coin_envs._support.progress import progress_bar
 
 __all__ = ["RayExecutor", "get", "wait"]
 
-_NAP = 0.05  # seconds between looks at the deadline, the progress bar and Ray's health
+_POLL = 0.05  # seconds between looks at the deadline, the progress bar and Ray's health
 _FETCH = 256  # finished refs fetched at once, which bounds the memory of results nobody wants
 
 
@@ -40,14 +39,11 @@ def get(data: Any) -> Any:
     results: dict[Any, Any] = {}
     pending = _futures_in(data)
     while pending:
-        refs = [future for future in pending if not isinstance(future, Future)]
-        local = [future for future in pending if isinstance(future, Future)]
         # `wait` sees a failure on either side at once; a lone `ray.get` does so by itself.
-        if local:
-            results.update(zip(pending, wait(pending, return_output=True), strict=True))
-        else:
-            results.update(zip(refs, _running_ray().get(refs), strict=True))
-        found = _futures_in([results[future] for future in pending])
+        mixed = any(isinstance(future, Future) for future in pending)
+        fetched = wait(pending, return_output=True) if mixed else _running_ray().get(pending)
+        results.update(zip(pending, fetched, strict=True))
+        found = _futures_in(fetched)
         pending = [future for future in found if future not in results]
     return _fill(data, results) if results else data
 
@@ -70,7 +66,8 @@ def wait(
         TimeoutError: If the time runs out.
         Exception: The error of a task that failed, as soon as it is seen.
     """
-    deadline = time.monotonic() + _seconds(timeout)
+    seconds = math.inf if timeout in (None, math.inf) else check_number("timeout", timeout)
+    deadline = time.monotonic() + seconds
     groups = _groups(refs)
     missing = [len(group) for group in groups]
     members: dict[Any, list[int]] = {}
@@ -125,12 +122,12 @@ class RayExecutor(Executor):
         from concurrent.futures import ThreadPoolExecutor
 
         # A thread waits for each task, so cancelling and shutting down work as in a thread pool.
-        self._minders = ThreadPoolExecutor(self._max_workers, thread_name_prefix="RayExecutor")
+        self._threads = ThreadPoolExecutor(self._max_workers, thread_name_prefix="RayExecutor")
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Schedule `fn(*args, **kwargs)` on Ray, and return a `Future` of its result."""
         _running_ray()
-        return self._minders.submit(self._mind, partial(fn, *args, **kwargs))
+        return self._threads.submit(self._run_on_ray, partial(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Accept no more calls. Ray itself keeps running.
@@ -139,14 +136,14 @@ class RayExecutor(Executor):
             wait: Whether to return only when the remaining calls have finished.
             cancel_futures: Whether to cancel the calls that are still in the queue.
         """
-        self._minders.shutdown(wait, cancel_futures=cancel_futures)
+        self._threads.shutdown(wait, cancel_futures=cancel_futures)
 
-    def _mind(self, function: Callable[[], Any]) -> Any:
+    def _run_on_ray(self, function: Callable[[], Any]) -> Any:
         ray = _running_ray()
         future = self._task.remote(function).future()
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
-        while not done.wait(_NAP):
+        while not done.wait(_POLL):
             _running_ray()  # after `ray.shutdown` the future would stay pending for good
         try:
             return future.result()
@@ -207,16 +204,6 @@ def _fill(data: Any, results: dict[Any, Any]) -> Any:
     return fill(data)
 
 
-def _seconds(timeout: Any) -> float:
-    if timeout is None:
-        return math.inf
-    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real):
-        raise TypeError(f"timeout must be a number of seconds or None, got {timeout!r}")
-    if not float(timeout) >= 0:
-        raise ValueError(f"timeout must be at least 0, got {timeout!r}")
-    return float(timeout)
-
-
 def _groups(refs: Any) -> list[list[Any]]:
     """`refs` as groups, in which a lone future is a group of one."""
     kinds = _future_types()
@@ -260,14 +247,14 @@ def _as_finished(
         source.add_done_callback(partial(lambda key, done: inbox.put((key, done)), future))
 
     while unseen:
-        nap = max(0.0, min(_NAP, deadline - time.monotonic()))
+        pause = max(0.0, min(_POLL, deadline - time.monotonic()))
         while refs and refs[-1] not in unseen:
             refs.pop()
         # Inside a task, only blocking in Ray lends the task's CPU to those that it waits for.
-        if refs and inbox.empty() and not _running_ray().wait(refs[-1:], timeout=nap)[0]:
-            nap = 0
+        if refs and inbox.empty() and not _running_ray().wait(refs[-1:], timeout=pause)[0]:
+            pause = 0
         try:
-            future, done = inbox.get(timeout=nap)
+            future, done = inbox.get(timeout=pause)
         except queue.Empty:
             if time.monotonic() >= deadline:
                 return
