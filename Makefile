@@ -88,7 +88,7 @@ $(DEV)/installed: pyproject.toml requirements-dev.txt $(DEV)/torch | $(UV)
 
 $(DEV)/notebooks: pyproject.toml requirements-dev.txt $(DEV)/torch | $(UV)
 	$(UV) pip install -q --python $(DEV) -c requirements-dev.txt -e '.[jax,onnx,rllib,torch]' \
-		'jupyterlab>=4'
+		'jupyterlab>=4' 'ipywidgets>=8'
 	touch $@
 
 # pip installs torch, so that its settings choose the build. uv installs the rest much faster.
