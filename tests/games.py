@@ -98,6 +98,8 @@ def assert_same(actual, expected):
         for pair in zip(actual, expected, strict=True):
             assert_same(*pair)
     elif dataclasses.is_dataclass(expected):
-        assert_same(vars(actual), vars(expected))
+        for field in dataclasses.fields(expected):
+            if field.compare:
+                assert_same(getattr(actual, field.name), getattr(expected, field.name))
     else:
         np.testing.assert_array_equal(np.asarray(actual), np.asarray(expected), strict=True)
