@@ -37,8 +37,12 @@ def start(xp: Any, params: RoomParams, words: int, draw: Draw) -> list[Word]:
         # Bit 0 chose the start cells. Set it to 1, so that the heading is independent of it.
         return Player(row, column, widen(_below(word | 1, params.start_headings)), zero)
 
-    darts = xp.where(params.socialjax, zero, count_darts(params, draw(streams.START_COINS)[0]))
-    coins = grow(xp, params, [zero] * (words - 1), darts, partial(draw, streams.START_COINS), [])
+    empty, draw_coins = [zero] * (words - 1), partial(draw, streams.START_COINS)
+    coins = branch(
+        params.socialjax,
+        lambda: empty,
+        lambda: grow(xp, params, empty, count_darts(params, draw_coins()[0]), draw_coins, []),
+    )
     return [pack_players(player(swapped, red_word), player(~swapped, blue_word)), *coins]
 
 

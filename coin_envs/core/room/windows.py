@@ -16,7 +16,7 @@ from coin_envs.core.room.rules import PLANES, WINDOW, RoomRules
 
 OUTSIDE = 3  # beside EMPTY, RED_COIN and BLUE_COIN: what a cell outside the room holds
 _OWN_ROW, _OWN_COLUMN = 9, 5  # the player's place in its window
-_AHEAD = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # one step for each heading: rows, columns
+AHEAD = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # one step for each heading: rows, columns
 
 
 class Planes(NamedTuple):
@@ -59,7 +59,7 @@ def offsets_of(view: str) -> np.ndarray:
     The shape is (4, 11, 11, 2), with the player's heading first.
     """
     i, j = np.indices((WINDOW, WINDOW))[..., None]
-    ahead, right = _AHEAD[:, None, None], np.roll(_AHEAD, -1, axis=0)[:, None, None]
+    ahead, right = AHEAD[:, None, None], np.roll(AHEAD, -1, axis=0)[:, None, None]
     offsets = (_OWN_ROW - i) * ahead + (j - _OWN_COLUMN) * right
     if view == "socialjax":  # it turns the window by half a circle for the headings up and down
         offsets[::2] = offsets[::2, ::-1, ::-1].copy()
