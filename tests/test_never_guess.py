@@ -106,7 +106,7 @@ def test_hidden_state_is_refused():
     def probabilities(obs):
         return module(torch.tensor(obs).float()).softmax(1)
 
-    for policy in (module, probabilities, lambda obs: probabilities(obs).argmax(1)):
+    for policy in (module, probabilities, lambda obs: (probabilities(obs)[:, 0] * 50).long() % 4):
         with pytest.raises(ValueError, match="keeps state of its own"):
             rollout(policy, "defect", episodes=2)
 

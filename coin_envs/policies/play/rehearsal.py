@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from coin_envs.policies.protocol import Policy, ask
 
 GAMES = 32
 _MAX_STEPS = 256
-_HISTORY = 8  # the steps that `hides_state` shows before its question
+_HISTORY, _QUESTIONS = 8, 4  # the steps that `hides_state` shows first, and those that it compares
 _ROUNDS = 12  # chance alone looks like state in at most a third of the rounds
 _ROUNDING = 1e-4
 
@@ -90,22 +90,24 @@ def ignores_its_seat(red: Policy, blue: Policy, rules: Rules) -> bool:
 def hides_state(policy: Policy, rules: Rules, source: Any) -> bool:
     """Return whether a function's or module's answer depends on its earlier calls.
 
-    It is asked one question, always with a fresh memory, after two different histories. torch's
+    It is asked the same questions, always with a fresh memory, after two different histories. torch's
     random numbers are the same both times, so a module must answer alike. A function may draw
     random numbers elsewhere. It has state if it answers far more alike after the same history.
     """
     play, torch = random_play(rules), sys.modules.get("torch")
 
+    def answer(step: int, games: np.ndarray) -> np.ndarray:
+        t = step % len(play.last)
+        board = Board._make(cells[t, games] for cells in play.board)
+        view = view_of(rules, 0, board, np.full(GAMES, t), play.last[t, games])
+        return ask(policy, view, policy.initial_memory(GAMES), GAMES)[0].copy()
+
     def answer_after(shift: int) -> np.ndarray:
-        with ExitStack() as stack:
-            if torch is not None:
-                stack.enter_context(torch.random.fork_rng(devices=[]))
-            for step in (*range(1, _HISTORY + 1), 0):
-                t, games = step % len(play.last), np.roll(np.arange(GAMES), shift if step else 0)
-                board = Board._make(cells[t, games] for cells in play.board)
-                view = view_of(rules, 0, board, np.full(GAMES, t), play.last[t, games])
-                probs = ask(policy, view, policy.initial_memory(GAMES), GAMES)[0]
-        return probs.copy()
+        games = np.arange(GAMES)
+        with nullcontext() if torch is None else torch.random.fork_rng(devices=[]):
+            for step in range(_HISTORY):
+                answer(step, np.roll(games, shift))
+            return np.array([answer(_HISTORY + step, games) for step in range(_QUESTIONS)])
 
     def depends_on_history() -> bool:
         first = answer_after(0)
