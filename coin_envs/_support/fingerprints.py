@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -19,6 +20,8 @@ def fingerprint(value: Any, *, strict: bool = False) -> str:
     seen: dict[int, tuple[Any, str]] = {}  # it keeps each item alive, so that ids stay distinct
 
     def digest(item: Any) -> str:
+        if item is None or isinstance(item, str | bytes | int | float | complex | PurePath):
+            return repr(item)
         if id(item) not in seen:
             seen[id(item)] = item, "cycle"
             parts = content(item)
@@ -27,8 +30,6 @@ def fingerprint(value: Any, *, strict: bool = False) -> str:
         return seen[id(item)][1]
 
     def content(item: Any) -> Any:
-        if item is None or isinstance(item, str | bytes | int | float | complex | PurePath):
-            return item
         if inspect.isfunction(item):
             return [function_name(item), unbind(item)[2]]
         if inspect.isclass(item) or inspect.ismodule(item):
@@ -39,11 +40,17 @@ def fingerprint(value: Any, *, strict: bool = False) -> str:
             return sorted(map(digest, item))
         if type(item) in (list, tuple, dict):
             return list(item.items() if isinstance(item, dict) else item)
+        if is_dataclass(item) and hasattr(item, "to_dict"):  # rules, which later gain fields
+            return [type(item), item.to_dict()]
         try:
             if hasattr(item, "data_ptr"):  # the pickle of a torch tensor holds its address
                 return [item.detach().cpu().to_dense().double().numpy()]
             if isinstance(item, np.ndarray) and not item.dtype.hasobject:
-                return item.shape, item.dtype.str, hashlib.sha256(item.tobytes()).digest()
+                return (
+                    item.shape,
+                    item.dtype.str,
+                    hashlib.sha256(item.ravel().view("u1").data).digest(),
+                )
             reduced = item.__reduce_ex__(4)
         except Exception as error:  # classes refuse to be pickled with errors of any kind
             if strict and not hasattr(item, "__name__"):
@@ -53,7 +60,7 @@ def fingerprint(value: Any, *, strict: bool = False) -> str:
             return reduced
         return [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
 
-    return digest(value)
+    return digest([value])
 
 
 def unbind(function: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
@@ -72,6 +79,9 @@ def unbind(function: Any) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # the variable has no value yet
             variables[name] = cell.cell_contents
+    if function.__name__ == "<lambda>":  # as in a loop of `lambda config: train(config, size)`
+        scope = function.__globals__
+        variables |= {name: scope[name] for name in function.__code__.co_names if name in scope}
     return function, {}, variables
 
 

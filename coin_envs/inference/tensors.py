@@ -78,7 +78,7 @@ class TensorGenerator:
                 )
         self._store = AgentStore(
             sum(each.size for each in self._recurrent),
-            np.result_type(*[each.spec.dtype for each in self._recurrent] or ["float32"]),
+            np.result_type(*(each.spec.dtype for each in self._recurrent), bool),
             max(self._widths(kinds.PreviousActionGenerator).values(), default=0),
         )
         self._noisy = bool(self._widths(kinds.RandomNormalGenerator))

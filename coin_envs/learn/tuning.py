@@ -88,7 +88,7 @@ class _Training:
     device: str
 
     def __call__(self, config: dict[str, Any]) -> dict[str, float]:
-        options = {"steps": self.steps, "seed": self.seed, "device": self.device}
+        options: dict[str, Any] = {"steps": self.steps, "seed": self.seed, "device": self.device}
         result = train(
             self.rules, opponent=self.blue, progress=False, **options, **settings_of(config)
         )

@@ -93,7 +93,7 @@ def run(
         if executor is None:
             work = _in_turn(runner, limit, partial(_reports, objective, metrics))
         else:
-            call = partial(executor.submit, _whole_trial, objective, metrics)
+            call = partial(executor.submit, partial(_whole_trial, objective, metrics))
             work = _side_by_side(runner, limit, call, width, partial(advance, 0))
         for trial, reports in stack.enter_context(closing(work)):
             _feed(runner, trial, reports, partial(advance, 0))

@@ -205,7 +205,7 @@ class JournaledRunner(SequentialTrialRunner):
         super().__init__(search_alg, scheduler, metric, mode)
         self._journal: Journal | None = None
         self._waiting: deque[Trial] = deque()  # trials to start before the searcher is asked again
-        self._overruled: Trial | None = None
+        self._overruled: Trial | None = None  # an old trial that the scheduler would now stop
         self._met: dict[str, bool] = {}
         with suppress(TypeError):  # the searcher cannot be hashed, or has no weak references
             self._met = _MET.setdefault(searchers.unwrapped(search_alg), {})
@@ -233,7 +233,8 @@ class JournaledRunner(SequentialTrialRunner):
 
     def resume(self, journal: Journal) -> None:
         """Take over the trials in `journal`, and write to it from now on."""
-        asking, attempts = self._needs_asking(journal), {}
+        asking = self._needs_asking(journal)
+        attempts: dict[str, list[dict[str, Any]]] = {}
         for event in journal.events:
             trial_id = event["trial"]
             if event["event"] == "start":

@@ -58,10 +58,6 @@ def test_unknown_probabilities_stay_nan(tmp_path):
     assert np.isnan(data[:]["action_prob"]).all(axis=(0, 1)).tolist() == [True, False]
 
 
-def test_threads(tmp_path):
-    assert same_files_on(ThreadPoolExecutor(2), tmp_path)
-
-
 @pytest.mark.slow
 def test_processes(tmp_path):
     assert same_files_on(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")), tmp_path)

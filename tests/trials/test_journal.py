@@ -292,6 +292,7 @@ def closure(size):
         lambda n: partial(scaled, size=Model({"data": np.r_[np.zeros(5000), n, np.zeros(5000)]})),
         lambda n: lambda config, size=n: scaled(config, size),
         lambda n: Model(n).score,
+        lambda n: eval("lambda config: scaled(config, size)", {"scaled": scaled, "size": n}),
         Model,
         closure,
     ],
@@ -342,3 +343,12 @@ def test_a_journal_names_no_folder(path):
     text = path.read_text()
     assert "absent.csv" in text and "test_journal.py" in text
     assert not any(folder in text for folder in (str(ROOT), str(path.parent), "my data"))
+
+
+def test_a_trial_is_never_run_on_the_mere_text_of_its_config(path):
+    first, second = Counting([{"x": 1, "kind": dict}]), Counting([{"x": 2, "kind": list}])
+    first.space = second.space = {"x": Uniform(0, 2)}
+    with pytest.raises(KeyboardInterrupt):
+        run(interrupted(bowl, 1), first, journal=path)
+    study = run(interrupted(bowl), second, journal=path)
+    assert [t.config for t in study.trials] == [{"x": 2, "kind": list}]

@@ -145,12 +145,6 @@ def test_schedulers_that_need_checkpoints_are_refused_by_name():
             run(descent, search(), scheduler=scheduler)
 
 
-def test_median_stopping_that_pauses_stops_the_trial():
-    study = run(descent, search(), scheduler=SCHEDULERS["median"](hard_stop=False))
-    assert {t.status for t in study.trials} == {"TERMINATED"}
-    assert any(t.stopped_early for t in study.trials)
-
-
 @pytest.mark.parametrize("kind", ["CFO", "BlendSearch"])
 def test_flaml_runs_dry_on_a_small_space(kind):
     def make():

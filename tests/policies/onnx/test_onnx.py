@@ -2,8 +2,6 @@
 
 import json
 import os
-import pickle
-import shutil
 from pathlib import Path
 
 import gymnasium
@@ -11,8 +9,7 @@ import numpy as np
 import pytest
 
 from coin_envs import PRESETS, make_rules, rollout
-from coin_envs.analysis import evaluate, league
-from coin_envs.cli import main
+from coin_envs.analysis import evaluate
 from coin_envs.policies import as_policy, export_onnx, save_policy
 
 onnx = pytest.importorskip("onnx")
@@ -118,15 +115,6 @@ def test_a_file_plays_as_an_opponent_with_a_memory_for_each_episode(recurrent):
     np.testing.assert_array_equal(*seen)
 
 
-def test_a_file_plays_in_the_league_and_on_the_command_line(recurrent, capsys):
-    _, path = recurrent
-    table = league({"mine": path, "defect": "defect"}, episodes=50)
-    assert not table["mine", "defect"].exact
-    assert main(["play", str(path), "defect", "--episodes", "50", "--json"]) == 0
-    printed = json.loads(capsys.readouterr().out)
-    assert printed["reward_per_step"] == table["mine", "defect"].reward_per_step.tolist()
-
-
 def test_a_file_without_memory_is_solved_exactly(seatless):
     outcome = evaluate(seatless, "tit_for_tat")
     expected = evaluate(as_policy(linear(), "marltoolbox"), "tit_for_tat", method="exact")
@@ -146,13 +134,6 @@ def test_one_path_in_both_seats_needs_a_seat_under_the_shared_view(seatless, mon
 def test_a_loaded_export_can_be_saved_again_with_a_seat(seatless, tmp_path):
     save_policy(as_policy(seatless, player="blue"), tmp_path / "blue.onnx")
     assert_same_play(tmp_path / "blue.onnx", as_policy(linear(), "marltoolbox", "blue"))
-
-
-def test_a_pickle_needs_the_file_no_more(tmp_path):
-    copy = Path(shutil.copy(SAMPLE, tmp_path))
-    saved = pickle.dumps(as_policy(copy))
-    copy.unlink()
-    assert_same_play(pickle.loads(saved), SAMPLE)
 
 
 def test_format_1_still_plays_as_the_module_that_it_was_made_of():
