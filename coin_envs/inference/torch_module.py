@@ -5,7 +5,7 @@ import os
 import pickle
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,9 @@ def call_module(module: Any, /, *args: np.ndarray, **kwargs: np.ndarray) -> Any:
 def plain_torch(device: str) -> Iterator[None]:
     """Compute without gradients, and without the caller's autocast or inference mode."""
     torch = require("torch", "torch")
-    with torch.inference_mode(False), torch.no_grad(), torch.autocast(device, enabled=False):
+    casting = torch.is_autocast_enabled(device)  # entering `autocast` is slow
+    exact = torch.autocast(device, enabled=False) if casting else nullcontext()
+    with torch.inference_mode(False), torch.no_grad(), exact:
         yield
 
 
