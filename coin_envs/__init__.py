@@ -15,7 +15,7 @@ from coin_envs.envs import register_ids
 if TYPE_CHECKING:
     from coin_envs.core.state import GameState
     from coin_envs.engine.batch import CoinGameBatch
-    from coin_envs.envs.two_player import env, parallel_env
+    from coin_envs.envs.pettingzoo import env, parallel_env
     from coin_envs.policies.play.episodes import Episodes, rollout
 
 __all__ = [
@@ -37,8 +37,8 @@ _HOMES = {
     "GameState": "core.state",
     "Episodes": "policies.play.episodes",
     "rollout": "policies.play.episodes",
-    "env": "envs.two_player",
-    "parallel_env": "envs.two_player",
+    "env": "envs.pettingzoo",
+    "parallel_env": "envs.pettingzoo",
 }
 _MODULES = (
     "analysis",

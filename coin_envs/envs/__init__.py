@@ -1,18 +1,23 @@
 """The game as Gymnasium and PettingZoo environments."""
 
 import gymnasium
-import pettingzoo
 
 __all__: list[str] = []
 
 
 def register_ids() -> None:
     """Register the environments' ids. Their modules are imported only when one is made."""
+    import pettingzoo  # here, because a module of this folder has the same name
+
     for prefix in ("", "Asym"):
         gymnasium.register(
             f"{prefix}CoinGame-v0",
             entry_point=f"coin_envs.envs.single:{prefix}CoinGameEnv",
             vector_entry_point=f"coin_envs.envs.vector:{prefix}CoinGameVectorEnv",
+            # The environments make these two checks themselves. Gymnasium's would be wrappers,
+            # and an assignment such as `env.opponent = ...` does not pass through a wrapper.
+            order_enforce=False,
+            disable_env_checker=True,
         )
     if hasattr(pettingzoo, "register"):  # older releases, such as 1.24, have no registry
         name = "coin_envs/coin_game-v0"

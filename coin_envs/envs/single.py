@@ -5,24 +5,22 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from coin_envs.core.presets import with_asymmetry
-from coin_envs.core.rules import check_bool, check_player
-from coin_envs.core.streams import check_seed
+from coin_envs.core.presets import RulesLike
 from coin_envs.engine.inputs import as_action
-from coin_envs.engine.tracked_batch import TrackedBatch
-from coin_envs.envs import spaces
-from coin_envs.envs.infos import full_info_of_one
-from coin_envs.envs.options import RulesLike, read_rules
-from coin_envs.policies.loading import as_policy
-from coin_envs.policies.play.seats import Seat
-from coin_envs.render.renderer import FPS, MODES, Renderer
+from coin_envs.envs.common import OneSeatEnv, action_space, full_info_of_one, observation_space
+from coin_envs.render.renderer import FPS, MODES
 
 
-class CoinGameEnv(gymnasium.Env):
+class ResetNeededError(gymnasium.error.ResetNeeded, RuntimeError):
+    """A step before the first reset, as Gymnasium's error and as the other environments' error."""
+
+
+class CoinGameEnv(OneSeatEnv, gymnasium.Env):
     """`CoinGame-v0`: you play one side of a game, and a policy plays the other.
 
     Observations have `rules.obs_shape` and `rules.obs_dtype`. An action is an index into
     `rules.moves`. An episode is truncated after `rules.max_steps` steps, and is never terminated.
+    `rules` and `opponent` can be assigned, and then hold from the next reset.
 
     Args:
         rules: A preset's name, a `Rules`, or the dict of `Rules.to_dict()`.
@@ -49,35 +47,31 @@ class CoinGameEnv(gymnasium.Env):
         **fields: Any,
     ) -> None:
         self.metadata = dict(self.metadata)  # vector environments write to it
-        self.rules = read_rules(rules, fields)
-        self._full_info = check_bool("full_info", full_info)
-        self.observation_space = spaces.observation_space(self.rules)
-        self.action_space = spaces.action_space(self.rules)
-        self._player = check_player(player)
-        self._tracked = TrackedBatch(self.rules)
-        self._opponent = Seat(as_policy(opponent), self._tracked, 1 - self._player)
-        self._renderer = Renderer(render_mode, self.rules)
-        self.render_mode = self._renderer.mode
+        self._set_up(self._read_rules(rules, fields), render_mode)
+        self._take_seat(player, opponent, full_info)
+        self.observation_space = observation_space(self.rules)
+        self.action_space = action_space(self.rules)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        if seed is not None:
-            seed = check_seed(seed)
-            super().reset(seed=seed)
+        seed = self._game_seed(seed)
+        self._switch()
         obs = self._tracked.restart(seed)
-        if self.render_mode == "human":
+        if self._renderer.mode == "human":
             self.render()
         info = full_info_of_one(self._tracked, self._player) if self._full_info else {}
         return obs[self._player, 0], info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         tracked, player = self._tracked, self._player
+        if not tracked.started:
+            raise ResetNeededError("the game has not started; call reset() first")
         tracked.check_running()
-        tracked.set_actions(player, as_action(self.rules, action), 0)
-        self._opponent.choose()
+        tracked.set_actions(player, as_action(tracked.rules, action), 0)
+        self._seat.choose()
         step = tracked.play()
-        if self.render_mode == "human":
+        if self._renderer.mode == "human":
             self.render()
         obs, reward = step.obs[player, 0].copy(), step.rewards.item(player)
         info = full_info_of_one(tracked, player) if self._full_info else tracked.info(step, player)
@@ -93,5 +87,4 @@ class CoinGameEnv(gymnasium.Env):
 class AsymCoinGameEnv(CoinGameEnv):
     """`AsymCoinGame-v0`: a `CoinGameEnv` that applies `asymmetric=True` to its rules."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**with_asymmetry(options))
+    _asymmetric = True

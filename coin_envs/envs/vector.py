@@ -7,23 +7,19 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from coin_envs._support.checks import check_int, check_name
-from coin_envs.core.presets import with_asymmetry
-from coin_envs.core.rules import check_bool, check_player
+from coin_envs.core.presets import RulesLike, make_rules
+from coin_envs.core.rules import Rules
 from coin_envs.core.step import Step
 from coin_envs.core.streams import check_seed, check_seeds, is_many
 from coin_envs.engine.inputs import as_actions
-from coin_envs.engine.tracked_batch import TrackedBatch
-from coin_envs.envs import spaces
-from coin_envs.envs.infos import full_infos
-from coin_envs.envs.options import RulesLike, read_rules
-from coin_envs.policies.loading import as_policy
+from coin_envs.envs.common import OneSeatEnv, action_space, full_infos, observation_space
 from coin_envs.policies.play.seats import Seat
-from coin_envs.render.renderer import FPS, MODES, Renderer
+from coin_envs.render.renderer import FPS, MODES
 
 Info = dict[str, Any]
 
 
-class CoinGameVectorEnv(VectorEnv):
+class CoinGameVectorEnv(OneSeatEnv, VectorEnv):
     """`make_vec("CoinGame-v0")`: N games at once, each against its own copy of the opponent.
 
     Actions are integers (N,), observations (N, *rules.obs_shape) and rewards float64 (N,). As in
@@ -33,7 +29,8 @@ class CoinGameVectorEnv(VectorEnv):
         num_envs: The number of games, N.
         rules, opponent, player, render_mode, full_info, **fields: As for `CoinGameEnv`.
         autoreset_mode: "next_step", "same_step" or "disabled", or Gymnasium's `AutoresetMode`.
-        max_episode_steps: Cuts episodes short, as `TimeLimit` does. It cannot lengthen them.
+        max_episode_steps: The length of an episode. If it is more than the rules' `max_steps`, it
+            replaces that. If it is less, it cuts the game short, as `TimeLimit` does.
         threads: The most threads that step the games, as for `CoinGameBatch`.
     """
 
@@ -53,66 +50,82 @@ class CoinGameVectorEnv(VectorEnv):
         full_info: bool = False,
         **fields: Any,
     ) -> None:
-        self.rules = read_rules(rules, fields)
-        self._full_info = check_bool("full_info", full_info)
-        self._renderer = Renderer(render_mode, self.rules)
-        self.render_mode = self._renderer.mode
-        self.autoreset_mode = _check_mode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._limit = self.rules.max_steps
-        if max_episode_steps not in (None, -1):
-            self._limit = min(self._limit, check_int("max_episode_steps", max_episode_steps, 1))
-        self._player = check_player(player)
-        self._tracked = TrackedBatch(self.rules, num_envs, threads)
-        self._opponent = Seat(as_policy(opponent), self._tracked, 1 - self._player)
+        self._mode = _check_mode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
+        rules, self._cut = _apply_limit(self._read_rules(rules, fields), fields, max_episode_steps)
+        self._set_up(rules, render_mode, num_envs, threads)
+        self._take_seat(player, opponent, full_info)
         self._ended: np.ndarray | None = None  # the games that await a reset, if there are any
-        self.num_envs = self._tracked.count
-        self.single_observation_space = spaces.observation_space(self.rules)
-        self.single_action_space = spaces.action_space(self.rules)
+        # Each opponent that was replaced, and the games in which it still finishes an episode.
+        self._leaving: list[tuple[Seat, np.ndarray]] = []
+        self.single_observation_space = observation_space(rules)
+        self.single_action_space = action_space(rules)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @property
+    def num_envs(self) -> int:  # type: ignore[override]
+        """The number of games."""
+        return self._tracked.count
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """When a game that has ended is reset."""
+        return self._mode
+
+    @property
+    def max_episode_steps(self) -> int:
+        """The steps in an episode."""
+        return self._length(self.rules)
+
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
-        tracked = self._tracked
-        mask = tracked.as_mask((options or {}).get("reset_mask"))
-        seeds, seeded = self._seeds(seed)
+        mask = self._tracked.as_mask((options or {}).get("reset_mask"))
         if not mask.all():
-            tracked.check_started()
-        if seeded.all() or not seeded.any():
-            obs = tracked.restart(
-                seeds if seeded.any() else None, mask if tracked.started else None
-            )
+            self._tracked.check_started()
+            self._refuse_mixed_rules()
+        if is_many(seed):
+            seeds = check_seeds([0 if each is None else each for each in seed], self.num_envs)
+            seeded = mask & [each is not None for each in seed]
+            self._restart(mask, keep=seeded)
+            obs = self._tracked.restart(seeds, seeded)[self._player]
+            if seeded.any():
+                self._keep_seed(int(seeds[seeded.argmax()]))
+                self._keep_no_seed()
         else:
-            tracked.restart(None, mask & ~seeded if tracked.started else None)
-            obs = tracked.restart(seeds, mask & seeded)
-        if seeded[0] and mask[0]:
-            super().reset(seed=int(seeds[0]))
+            if seed is not None:
+                last = check_seed(seed) + self.num_envs - 1
+                check_int("the last game's seed", last, 0, 2**64 - 1)
+            obs = self._restart(mask, seed)
+            if seed is not None and not mask.all():
+                self._keep_no_seed()
         self._note_ended(None if self._ended is None else self._ended & ~mask)
-        return self._shown(obs[self._player]), self._all_keys(mask) if self._full_info else {}
+        return self._shown(obs), self._all_keys(mask) if self._full_info else {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         tracked, player, waiting = self._tracked, self._player, self._ended
         tracked.check_started()
-        if waiting is not None and self.autoreset_mode is AutoresetMode.DISABLED:
+        if waiting is not None and self._mode is AutoresetMode.DISABLED:
             raise RuntimeError(
                 f"game {waiting.argmax()} has ended; reset it with options={{'reset_mask': mask}}"
             )
+        if self._next is not tracked and np.ptp(tracked.t):
+            self._refuse_mixed_rules()
         live = tracked.everyone if waiting is None else ~waiting
         tracked.load(as_actions(actions, live.shape)[None], live, player)
         if waiting is None or live.any():
-            self._opponent.choose(live)
+            self._opponents_choose(live)
             step = tracked.play()
             obs, rewards = step.obs[player].copy(), step.rewards[player].astype(np.float64)
-            truncated = live & (tracked.t >= self._limit)
+            truncated = live & (tracked.t >= self._length(tracked.rules))
             self._note_ended(truncated.copy())
             info = self._info(step, live)
         else:
             rewards, truncated, info, self._ended = np.zeros(len(live)), live, {}, None
         if waiting is not None:
-            obs = tracked.restart(None, waiting)[player]
-        elif self._ended is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            obs = self._restart(waiting)
+        elif self._ended is not None and self._mode is AutoresetMode.SAME_STEP:
             info, self._ended = _with_final(info, obs, truncated), None
-            obs = tracked.restart(None, truncated)[player]
+            obs = self._restart(truncated)
         if self._full_info:  # after the automatic resets, so that those games get a reset's info
             info |= self._all_keys(tracked.everyone)
         return self._shown(obs), rewards, np.zeros(len(live), np.bool_), truncated, info
@@ -127,17 +140,58 @@ class CoinGameVectorEnv(VectorEnv):
         if hasattr(self, "_renderer"):  # Gymnasium also closes one whose constructor raised
             self._renderer.close()
 
-    def _seeds(self, seed: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Each game's seed, and whether it has one."""
-        count = self.num_envs
-        if is_many(seed):
-            seeds = check_seeds([0 if each is None else each for each in seed], count)
-            return seeds, np.array([each is not None for each in seed])
-        first = 0 if seed is None else check_seed(seed)
-        check_int("the last game's seed", first + count - 1, 0, 2**64 - 1)
-        return np.uint64(first) + np.arange(count, dtype=np.uint64), np.full(
-            count, seed is not None
-        )
+    def _length(self, rules: Rules) -> int:
+        return self._cut or rules.max_steps
+
+    def _change_rules(self, rules: Rules) -> None:
+        if self._cut and rules.max_steps != self._tracked.rules.max_steps:
+            raise ValueError(
+                f"max_episode_steps={self._cut} fixes the length of this environment's episodes, "
+                "so new rules cannot change max_steps; make it with max_steps= instead"
+            )
+        super()._change_rules(rules)
+
+    def _refuse_mixed_rules(self) -> None:
+        if self._next is not self._tracked:
+            raise RuntimeError(
+                "new rules were assigned, but these games would not all start them at once, and a "
+                "batch has one set of rules; call reset() without a mask"
+            )
+
+    def _restart(self, games: np.ndarray, seed: int | None = None, keep: Any = False) -> np.ndarray:
+        """Start the next episode of `games`, except for those in `keep`, which the caller starts.
+
+        Returns:
+            The player's observations of all games.
+        """
+        if self._next_seat is not self._seat or self._leaving:
+            self._leaving = [
+                (seat, held & ~games)
+                for seat, held in self._seats()
+                if seat is not self._next_seat and (held & ~games).any()
+            ]
+            self._switch()
+        tracked, first = self._tracked, self._game_seed(seed)
+        seeds = None if first is None else first + np.arange(tracked.count, dtype=np.uint64)
+        mask = games & np.logical_not(keep) if tracked.started else None
+        return tracked.restart(seeds, mask)[self._player]
+
+    def _seats(self) -> list[tuple[Seat, np.ndarray]]:
+        """Return each opponent, the newest last, with the games in which it plays."""
+        rest = self._tracked.everyone.copy()
+        for _, games in self._leaving:
+            rest &= ~games
+        return [*self._leaving, (self._seat, rest)]
+
+    def _opponents_choose(self, live: np.ndarray) -> None:
+        if not self._leaving:
+            return self._seat.choose(live)
+        actions = self._tracked.actions(self._seat.player)
+        chosen = actions.copy()
+        for seat, games in self._seats():
+            seat.choose(live & games)  # which may write the actions of other games too
+            chosen[games] = actions[games]
+        actions[:] = chosen
 
     def _note_ended(self, ended: np.ndarray | None) -> None:
         self._ended = ended if ended is not None and ended.any() else None
@@ -159,7 +213,7 @@ class CoinGameVectorEnv(VectorEnv):
         return _masked_info({key: (_only(games, values), games) for key, values in entries})
 
     def _shown(self, obs: np.ndarray) -> np.ndarray:
-        if self.render_mode == "human":
+        if self._renderer.mode == "human":
             self.render()
         return obs
 
@@ -167,8 +221,19 @@ class CoinGameVectorEnv(VectorEnv):
 class AsymCoinGameVectorEnv(CoinGameVectorEnv):
     """`make_vec("AsymCoinGame-v0")`: a `CoinGameVectorEnv` that applies `asymmetric=True`."""
 
-    def __init__(self, num_envs: int = 1, **options: Any) -> None:
-        super().__init__(num_envs, **with_asymmetry(options))
+    _asymmetric = True
+
+
+def _apply_limit(rules: Rules, fields: Info, limit: int | None) -> tuple[Rules, int | None]:
+    """Return the rules under `max_episode_steps`, and the step at which it cuts them short."""
+    if limit is None or limit == -1:  # Gymnasium's two ways to say that there is no limit
+        return rules, None
+    limit = check_int("max_episode_steps", limit, 1)
+    if limit < rules.max_steps:
+        return rules, limit
+    if limit > rules.max_steps and "max_steps" in fields:
+        raise ValueError(f"max_episode_steps={limit} contradicts max_steps={rules.max_steps}")
+    return make_rules(rules, max_steps=limit), None
 
 
 def _check_mode(mode: Any) -> AutoresetMode:

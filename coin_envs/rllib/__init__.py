@@ -1,4 +1,4 @@
-"""The Coin Game for RLlib: four environments, a PPO config, and trained modules as policies."""
+"""The Coin Game for RLlib: its environments, a PPO config, and trained modules as policies."""
 
 from coin_envs._support.extras import require
 

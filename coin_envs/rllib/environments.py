@@ -1,4 +1,4 @@
-"""The four Coin Game environments that RLlib used to ship, as `MultiAgentEnv` classes."""
+"""The Coin Game environments that RLlib used to ship, as `MultiAgentEnv` classes."""
 
 import secrets
 from collections.abc import Mapping
@@ -11,16 +11,25 @@ from gymnasium.vector.utils import batch_space
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.tune.registry import register_env
 
-from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE
-from coin_envs.core.presets import describe
+from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, EPISODE, KEY1
+from coin_envs.core.presets import RulesLike, describe
 from coin_envs.core.rules import Rules
-from coin_envs.core.streams import check_seed, seed_words
+from coin_envs.core.streams import seed_words
 from coin_envs.engine.inputs import as_action, check_agents
-from coin_envs.engine.tracked_batch import TrackedBatch
-from coin_envs.envs import spaces
-from coin_envs.render.renderer import FPS, Renderer
-from coin_envs.rllib.seeding import mix, take_place
-from coin_envs.rllib.settings import Settings, read_config
+from coin_envs.envs.common import LiveEnv, action_space, observation_space
+from coin_envs.policies.checkpoints.env_config import CLASS_OF_ID, Settings, read_config
+from coin_envs.render.renderer import FPS, MODES
+from coin_envs.rllib.seeding import Place, calling_runner, mix
+
+# Attributes of RLlib's old classes. Assigning one changed the game there, and would not here.
+_OLD_ATTRIBUTES = frozenset(
+    {"players_ids", "player_red_id", "player_blue_id", "step_count_in_current_episode"}
+    | {"red_pos", "blue_pos", "coin_pos", "red_coin", "red_coin_pos", "blue_coin_pos"}
+    | {"red_pick", "red_pick_own", "blue_pick", "blue_pick_own", "observation", "n_features"}
+    | {"output_additional_info", "get_additional_info", "same_obs_for_each_player"}
+    | {"batch_size", "force_vectorize", "OBSERVATION_SPACE", "ACTION_SPACE", "MOVES"}
+    | {"NUM_AGENTS", "NUM_ACTIONS"}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +40,11 @@ class SavedGames:
     words: np.ndarray
 
 
-class CoinGame(MultiAgentEnv):
+class CoinGame(LiveEnv, MultiAgentEnv):
     """One game between two agents, as an RLlib `MultiAgentEnv`.
+
+    Each field of the rules is an attribute, such as `max_steps`, `grid_size` and `asymmetric`. One
+    that is assigned holds from the next reset, unless it would change a space and is refused.
 
     Args:
         config: A dict or an `EnvContext`, which is not changed. All its keys are optional: `rules`
@@ -44,27 +56,26 @@ class CoinGame(MultiAgentEnv):
         ValueError: If a key is unknown, a value is invalid, or two keys contradict each other.
     """
 
-    _asymmetric = False
-    _vectorized = False
+    _fixed = LiveEnv._fixed | _OLD_ATTRIBUTES
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         super().__init__()
         self._settings = settings = self._read({} if config is None else config)
-        self._place = take_place(config)
-        self._tracked = TrackedBatch(settings.rules, settings.batch_size)
-        self._first_seed = settings.seed
+        rules = self._read_rules(settings.policy_rules, {})
+        runner = calling_runner("make_env")
+        if runner is not None:
+            _check_runner(runner.config, settings, rules)
+        self._set_up(rules, "rgb_array", settings.batch_size)
+        self._place = Place(config, settings.seed, runner)
+        self._np_random_seed = settings.seed
+        # Summarizes the last seed and each save and load since. `_load_env` reseeds from it.
+        self._history: int | None = None
+        sees, does = map(self._for_each_player, (observation_space, action_space))
         self.agents, self.possible_agents = self.players_ids, self.players_ids
-        sees, does = map(self._for_each_player, (spaces.observation_space, spaces.action_space))
         self.observation_spaces, self.observation_space = sees, Dict(sees)
         self.action_spaces, self.action_space = does, Dict(does)
         # RLlib changes an environment's metadata, so each instance needs its own.
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": FPS}
-        self.render_mode = "rgb_array"
-
-    @property
-    def rules(self) -> Rules:
-        """The game's rules."""
-        return self._settings.rules
+        self.metadata = {"render_modes": list(MODES), "render_fps": FPS}
 
     @property
     def players_ids(self) -> list[Any]:
@@ -72,9 +83,14 @@ class CoinGame(MultiAgentEnv):
         return list(self._settings.players)
 
     @property
-    def max_steps(self) -> int:
-        """The steps in an episode."""
-        return self.rules.max_steps
+    def player_red_id(self) -> Any:
+        """Red's agent id."""
+        return self._settings.players[0]
+
+    @property
+    def player_blue_id(self) -> Any:
+        """Blue's agent id."""
+        return self._settings.players[1]
 
     @property
     def step_count_in_current_episode(self) -> int:
@@ -90,12 +106,13 @@ class CoinGame(MultiAgentEnv):
         Returns:
             A list that holds the seed that was used.
         """
-        seed = secrets.randbits(64) if seed is None else check_seed(seed)
-        tracked, self._first_seed = self._tracked, seed
+        tracked, chosen = self._tracked, seed is not None
+        seed = self._keep_seed(secrets.randbits(64) if seed is None else seed)
+        own = self._place.own_seed(seed)
+        self._history = own if chosen else self._history
         # No real episode has this number, so even the original seed gives new random numbers.
         # The next reset then starts episode 0, as `reset(seed=seed)` would.
-        words = seed_words(self._own(seed), tracked.count)
-        tracked.seed(words, tracked.everyone, BEFORE_FIRST_EPISODE)
+        tracked.seed(seed_words(own, tracked.count), tracked.everyone, BEFORE_FIRST_EPISODE)
         return [seed]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
@@ -110,11 +127,16 @@ class CoinGame(MultiAgentEnv):
             Observations and empty infos, each a dict by agent. An observation has
             `rules.obs_shape`, after the batch axis if there is one.
         """
-        if seed is None and not self._tracked.started:
-            seed = self._first_seed
-        obs = self._tracked.restart(None if seed is None else self._own(check_seed(seed)))
+        seed = self._place.own_seed(self._game_seed(seed))
+        self._switch()
+        obs = self._tracked.restart(seed)
+        self._history = self._history if seed is None else seed
+        if self._place.in_runner:
+            self._keep_no_seed()
+        if self._renderer.mode == "human":
+            self.render()
         obs = obs if self._settings.batch_axis else obs[:, 0]
-        return self._by_player(obs), self._by_player([{}, {}])
+        return self._by_player(obs), self._by_player([{} for _ in obs])
 
     def step(self, action_dict: Mapping[Any, Any]) -> tuple[dict, Any, Any, Any, dict]:
         """Play one step. If this raises, no game has moved.
@@ -135,7 +157,9 @@ class CoinGame(MultiAgentEnv):
         check_agents(action_dict, self._settings.players)
         play = self._play_batch if self._settings.batch_axis else self._play_one
         obs, rewards, infos = play([action_dict[agent] for agent in self._settings.players])
-        ended = self.step_count_in_current_episode == self.max_steps
+        ended = self.step_count_in_current_episode == self._tracked.rules.max_steps
+        if self._renderer.mode == "human":
+            self.render()
         if ended and self._settings.summarize:
             for player, info in enumerate(infos):
                 info.update(self._tracked.summary(player))
@@ -144,50 +168,63 @@ class CoinGame(MultiAgentEnv):
         return self._by_player(obs), self._by_player(rewards), *flags, self._by_player(infos)
 
     def render(self) -> Any:
-        """Return a uint8 (size, size, 3) picture of the game, or of the first game of a batch."""
-        return Renderer("rgb_array", self.rules).render(self._tracked.board())
+        """Show the game, or the first of a batch: by default as a uint8 (size, size, 3) picture."""
+        return self._renderer.render(self._tracked.board())
+
+    def close(self) -> None:
+        """Close the window of the "human" mode, if one is open."""
+        self._renderer.close()
 
     def _save_env(self) -> SavedGames:
         """A copy of everything that play changes, for `_load_env`."""
         self._tracked.check_started()
-        return SavedGames(self.rules, self._tracked.snapshot())
+        self._history = mix(self._history, "save")
+        return SavedGames(self._tracked.rules, self._tracked.snapshot())
 
     def _load_env(self, state: SavedGames) -> None:
-        """Go back to a state that this environment, or one with the same settings, saved."""
+        """Go back to a state that this environment, or one with the same settings, saved.
+
+        The games get new random numbers, so that no look-ahead sees the coins that the real game
+        will draw. Those follow from the seeds, so a seeded program still repeats.
+        """
         if not isinstance(state, SavedGames):
             raise TypeError(f"expected what _save_env() returned, got {type(state).__name__}")
-        tracked, count = self._tracked, state.words.shape[1]
-        if (state.rules, count) != (self.rules, tracked.count):
+        count = state.words.shape[1]
+        if state.rules not in (self._tracked.rules, self._next.rules) or count != self._next.count:
             raise ValueError(
                 f"the state is of {count} game(s) under {describe(state.rules)}; this environment "
-                f"has {tracked.count} under {describe(self.rules)}"
+                f"has {self._next.count} under {describe(self.rules)}"
             )
-        tracked.restore(state.words)
+        if self._history is None:  # it was never reset
+            self._history = self._place.own_seed(self._game_seed(None))
+        if state.rules != self._tracked.rules:
+            self._switch()
+        self._history = mix(self._history, state.words[EPISODE : KEY1 + 1, 0].tolist())
+        self._tracked.restore(state.words)
+        self._tracked.seed(seed_words(self._history, count), self._tracked.everyone, 0)
 
     @classmethod
     def _read(cls, config: Mapping[str, Any]) -> Settings:
-        return read_config(config, asymmetric=cls._asymmetric, vectorized=cls._vectorized)
+        ours = next(base for base in cls.__mro__ if base.__module__ == __name__)
+        return read_config(config, ours.__name__)
 
-    def _own(self, seed: int) -> int:
-        # Include the config's seed, because RLlib's pre-check resets every environment with 42.
-        return seed if self._place is None else mix(self._settings.seed, seed, *self._place)
+    def _read_rules(self, rules: RulesLike, fields: Mapping[str, Any]) -> Rules:
+        return super()._read_rules(rules, {**self._settings.obs_format, **fields})
 
     def _for_each_player(self, make_space: Any) -> dict:
-        each = [make_space(self.rules) for _ in range(2)]
+        each = [make_space(self.rules) for _ in self._settings.players]
         if self._settings.batch_axis:
             each = [batch_space(space, self._tracked.count) for space in each]
         return self._by_player(each)
 
-    def _by_player(self, pair: Any) -> dict:
-        red, blue = self._settings.players
-        return {red: pair[0], blue: pair[1]}
+    def _by_player(self, values: Any) -> dict:
+        return {agent: values[player] for player, agent in enumerate(self._settings.players)}
 
     def _play_one(self, actions: list[Any]) -> tuple[Any, Any, list[dict]]:
         tracked = self._tracked
         for player, agent in enumerate(self._settings.players):
-            tracked.set_actions(
-                player, as_action(self.rules, actions[player], f"{agent}'s action"), 0
-            )
+            action = as_action(tracked.rules, actions[player], f"{agent}'s action")
+            tracked.set_actions(player, action, 0)
         step = tracked.play()
         infos = _infos(step.took_own[:, 0].tolist(), step.took_other[:, 0].tolist())
         return step.obs[:, 0].copy(), step.rewards[:, 0].tolist(), infos
@@ -208,6 +245,16 @@ class AsymCoinGame(CoinGame):
     _asymmetric = True
 
 
+class FlatCoinGame(CoinGame):
+    """`coin_envs/CoinGame-v1`: observations are flat float32, as RLlib's default networks need."""
+
+
+class AsymFlatCoinGame(FlatCoinGame):
+    """`coin_envs/AsymCoinGame-v1`: a `FlatCoinGame` that applies `asymmetric=True` to its rules."""
+
+    _asymmetric = True
+
+
 class VectorizedCoinGame(CoinGame):
     """N games that are stepped together, for training loops of your own.
 
@@ -219,8 +266,6 @@ class VectorizedCoinGame(CoinGame):
         config: As for `CoinGame`, with two more keys. `batch_size` is N, by default 1. For one
             game the batch axis is left out, unless `force_vectorize` is true.
     """
-
-    _vectorized = True
 
     @property
     def batch_size(self) -> int:
@@ -239,16 +284,33 @@ class AsymVectorizedCoinGame(VectorizedCoinGame):
 
 
 ENVIRONMENTS: dict[str, type[CoinGame]] = {
-    f"coin_envs/{cls.__name__}-v0": cls
-    for cls in (CoinGame, AsymCoinGame, VectorizedCoinGame, AsymVectorizedCoinGame)
+    env_id: globals()[name] for env_id, name in CLASS_OF_ID.items()
 }
 
 
 def register_envs() -> None:
-    """Register each class with Ray Tune as `coin_envs/<Class>-v0`. This does not start Ray."""
+    """Register the environments with Ray Tune. This does not start Ray.
+
+    Each class is `coin_envs/<Class>-v0`. `coin_envs/CoinGame-v1` and `coin_envs/AsymCoinGame-v1`
+    give observations as flat float32, so that RLlib's default networks train on them.
+    """
     for name, cls in ENVIRONMENTS.items():
         register_env(name, cls)
 
 
+def _check_runner(config: Any, settings: Settings, rules: Rules) -> None:
+    """Refuse at once what would fail deep inside RLlib."""
+    advice = "to train on a batch of games, use ppo_config(num_envs=..., batched=True)"
+    if settings.batch_axis:
+        raise ValueError(f"RLlib's stock runner cannot step a vectorized environment; {advice}")
+    default_network = config._env_to_module_connector is None and config._rl_module_spec is None
+    if default_network and config.enable_rl_module_and_learner and rules.obs_dtype != "float32":
+        raise ValueError(
+            f"RLlib's default networks cannot take {rules.obs_dtype} {rules.obs_shape}; use the id "
+            f"coin_envs/CoinGame-v1 or coin_envs/AsymCoinGame-v1, or, {advice}"
+        )
+
+
 def _infos(took_own: Any, took_other: Any) -> list[dict]:
-    return [{"took_own": took_own[player], "took_other": took_other[player]} for player in (0, 1)]
+    pairs = zip(took_own, took_other, strict=True)
+    return [{"took_own": own, "took_other": other} for own, other in pairs]

@@ -4,10 +4,11 @@ from typing import Any
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
+from coin_envs.core.presets import RulesLike, make_rules
 from coin_envs.core.rules import check_bool
 from coin_envs.core.step import check_size
 from coin_envs.engine.tracked_batch import AGENTS
-from coin_envs.envs.options import RulesLike, read_rules
+from coin_envs.policies.checkpoints.env_config import FLAT
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.environments import CoinGame
 from coin_envs.rllib.fragments import make_connector
@@ -47,15 +48,13 @@ def ppo_config(
         A `PPOConfig` with the policies `player_red` and `player_blue`, to build or change further.
         Making it does not start Ray.
     """
-    obs_format = {"obs_flat": True, "obs_dtype": "float32"}
-    flat_rules = read_rules(rules, obs_format)
+    flat_rules = make_rules(rules, **FLAT)
     count = check_size(flat_rules, num_envs)
     config = _batched() if check_bool("batched", batched) else _stock()
-    env_config = {"rules": rules, **obs_format}
+    env_config = {"rules": rules, **FLAT}
     # Enough for every game to end, so that the first result already has returns.
     batch = max(_TRAIN_BATCH, count * min(flat_rules.max_steps, _LONGEST_WHOLE_EPISODE))
     return (
-        # RLlib's pre-check would leave every unseeded run playing the games of seed 42.
         config.environment(CoinGame, env_config=env_config, disable_env_checking=True)
         .env_runners(num_env_runners=0, num_envs_per_env_runner=count)
         # A restore sends remote runners up to four states in a row. RLlib drops those past this

@@ -41,7 +41,7 @@ def refusal(*settings: str) -> ValueError:
 
 
 def env_class(config: Any) -> type[CoinGame]:
-    """Which of the four environments a config names. A subclass may play by other rules."""
+    """Return the class of the environment that a config names. A subclass is refused."""
     for name, cls in ENVIRONMENTS.items():
         if config.env in (name, cls):
             return cls

@@ -20,7 +20,7 @@ from coin_envs.core.step import check_size
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.fragments import Fragment
-from coin_envs.rllib.seeding import mix
+from coin_envs.rllib.seeding import mix, runner_parts
 
 
 class BatchedRunner(MultiAgentEnvRunner):
@@ -42,8 +42,8 @@ class BatchedRunner(MultiAgentEnvRunner):
 
     def make_env(self) -> None:
         env = refusals.env_class(self.config)(dict(self.config.env_config))
-        self.env = SyncVectorMultiAgentEnv([lambda: env])  # never played: RLlib reads its spaces
-        self._settings = env._settings
+        self.env = SyncVectorMultiAgentEnv([lambda: env])  # never played
+        self._model, self._settings = env, env._settings  # it gives the spaces and the rules
         self.num_envs = check_size(env.rules, self.config.num_envs_per_env_runner)
         self._tracked = TrackedBatch(env.rules, self.num_envs)
         self._needs_initial_reset = True
@@ -102,14 +102,19 @@ class BatchedRunner(MultiAgentEnvRunner):
         for name in seats.keys() - self.module.keys():
             raise unknown_name("module from policy_mapping_fn", name, self.module.keys())
         self._seats = {name: np.array(held) for name, held in seats.items()}
+        if self._model.rules != self._tracked.rules:  # a curriculum has assigned new ones
+            old, self._tracked = self._tracked, TrackedBatch(self._model.rules, self.num_envs)
+            if old.started:
+                self._tracked.restore(old.snapshot())  # the random streams go on
         self._obs = self._tracked.restart(None if self._tracked.started else self._game_seed())
         self._returns, self._seconds = np.zeros((2, self.num_envs)), 0.0
         self._needs_initial_reset = False
 
-    def _game_seed(self) -> int | None:
-        seeds = (self._settings.seed, self._seed)
-        place = (self.worker_index or 0, int(self.config.in_evaluation))
-        return None if seeds == (None, None) else mix(*seeds, *place)
+    def _game_seed(self) -> int:
+        """The steps so far are part of it, so that a restored run does not replay its start."""
+        steps = int(self.num_env_steps_sampled_lifetime)
+        seed = mix(*runner_parts(self, self._settings.seed))
+        return mix(seed, steps) if steps else seed
 
     def _play(self, steps: int, explore: bool) -> Fragment:
         tracked, began = self._tracked, time.perf_counter()
@@ -170,15 +175,15 @@ class BatchedRunner(MultiAgentEnvRunner):
         self.metrics.log_value(keys.NUM_EPISODES_LIFETIME, games, reduce="lifetime_sum")
         summaries = [tracked.summaries(player, tracked.everyone) for player in (0, 1)]
         self._finished.extend(
-            (game, lineup, self._returns, self._seconds, summaries)
+            (game, lineup, tracked.rules.max_steps, self._returns, self._seconds, summaries)
             for game, lineup in enumerate(self._lineups)
         )
         self._needs_initial_reset = True
 
     def _log_episode(
-        self, game: int, lineup: list[str], returns: np.ndarray, seconds: float, summaries: list
+        self, game: int, lineup: list, length: int, returns: Any, seconds: float, summaries: list
     ) -> None:
-        length, agents = self._tracked.rules.max_steps, self._settings.players
+        agents = self._settings.players
         by_agent = dict(zip(map(str, agents), returns[:, game].tolist(), strict=True))
         by_module: Any = Counter()
         for name, value in zip(lineup, by_agent.values(), strict=True):

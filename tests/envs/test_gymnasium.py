@@ -65,7 +65,7 @@ def test_an_episode_is_the_one_that_rollout_plays(player, opponent):
         {"opponent": Echo()},
         {"opponent": "grim", "rules": "mate", "noise": 0.3},
         {"opponent": Echo(), "max_episode_steps": 3},
-        {"max_episode_steps": 9},
+        {"max_episode_steps": 4},
     ],
 )
 def test_the_native_batch_equals_sync(mode, options):

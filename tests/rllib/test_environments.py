@@ -219,19 +219,61 @@ def test_the_configs_seed_outlasts_rllibs_check():
 
 
 @pytest.mark.parametrize(("cls", "config"), ONE_AND_MANY)
-def test_a_saved_state_restores_everything(cls, config):
+def test_a_saved_state_restores_the_board_the_clock_and_the_counts(cls, config):
     env = cls({"max_steps": 60, **config})
     env.reset(seed=0)
     play(env, 30)
     state, twin = env._save_env(), copy.deepcopy(env)
     future = play(env), episode(env)
     assert (play(twin), episode(twin)) == future
-    for target in (env, env, cls({"max_steps": 60, **config})):
-        target._load_env(state)
+    twin._load_env(state)
+    board = twin.render()
+    for target in (env, cls({"max_steps": 60, **config})):
+        target._load_env(pickle.loads(pickle.dumps(state)))
         assert target.step_count_in_current_episode == 30
-        assert (play(target), episode(target)) == future
-    env._load_env(pickle.loads(pickle.dumps(state)))
-    assert play(env) == future[0]
+        assert np.array_equal(target.render(), board)
+        assert np.array_equal(target._tracked.pick_counts, twin._tracked.pick_counts)
+
+
+@pytest.mark.parametrize(("cls", "config"), ONE_AND_MANY)
+def test_no_look_ahead_sees_another_future_and_a_seed_repeats_them_all(cls, config):
+    def futures():
+        real, spare = (cls({"max_steps": 200, "seed": 0, **config}) for _ in range(2))
+        real.reset()
+        state, seen = real._save_env(), []
+        for _ in range(3):
+            spare._load_env(state)
+            seen += [play(spare), play(real)]
+            real._load_env(state)
+        return [*seen, play(real)]
+
+    assert len(set(futures())) == 7
+    assert futures() == futures()
+
+
+def test_the_old_attributes_take_effect_or_raise():
+    env = AsymCoinGame({"players_ids": ["a", "b"], "obs_flat": True})
+    assert (env.player_red_id, env.player_blue_id, env.grid_size) == ("a", "b", 3)
+    assert env.asymmetric and not CoinGame().asymmetric
+    env.rules, env.max_steps = "default", 2
+    env.both_players_can_pick_the_same_coin = False
+    assert env.rules == make_rules("asymmetric", max_steps=2, tie="random", obs_flat=True)
+    env.reset()
+    assert [env.step({"a": 0, "b": 0})[3]["__all__"] for _ in range(2)] == [False, True]
+    for name in ("red_pos", "players_ids", "batch_size", "output_additional_info", "opponent"):
+        with pytest.raises(AttributeError, match=name):
+            setattr(env, name, 1)
+    with pytest.raises(ValueError, match="asymmetric=False"):
+        env.asymmetric = False
+
+
+def test_a_subclass_may_have_its_own_spaces():
+    class Marked(AsymCoinGame):
+        def __init__(self):
+            super().__init__({"max_steps": 3})
+            self.observation_spaces = {}
+
+    assert Marked().rules == make_rules("asymmetric", max_steps=3)
 
 
 @pytest.mark.parametrize(("cls", "config"), ONE_AND_MANY)

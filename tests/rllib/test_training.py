@@ -7,6 +7,7 @@ import pytest
 import tree
 from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.examples.rl_modules.classes.random_rlm import RandomRLModule
@@ -84,10 +85,11 @@ def test_train_evaluate_save_and_restore(batched, runners, tmp_path):
     algo.train()
     result = algo.train()
     trained, path = weights(algo), algo.save_to_path(tmp_path)
-    live, saved = to_policy(algo.get_module(BLUE)), to_policy(path, player="blue")
+    live, saved = to_policy(algo.get_module(BLUE), rules="default"), to_policy(path)
+    whole = to_policy(algo)
     algo.stop()
-    scores = [evaluate("defect", each).reward_per_step for each in (live, saved)]
-    np.testing.assert_array_equal(*scores)
+    scores = [evaluate("defect", each).reward_per_step for each in (live, saved, whole)]
+    np.testing.assert_array_equal(scores, scores[:1] * 3)
     assert not np.array_equal(trained, untrained)
     assert result["fault_tolerance"]["num_healthy_workers"] == runners
     assert result["env_runners"]["weights_seq_no"] == 1
@@ -123,6 +125,21 @@ def test_registered_ids_and_old_settings(batched):
     assert result["episode_len_mean"] == 10
     assert result["pick_speed"].keys() == {"a", "b"}
     assert result["episode_return_mean"] > 0  # only a rich red makes random play pay
+
+
+@pytest.mark.parametrize("prefix", ["", "Asym"])
+def test_a_stock_config_trains_on_the_v1_ids(prefix, tmp_path):
+    register_envs()
+    config = PPOConfig().environment(f"coin_envs/{prefix}CoinGame-v1")
+    config.multi_agent(policies=set(AGENTS), policy_mapping_fn=lambda agent, *_, **__: agent)
+    config.env_runners(num_env_runners=0)  # this line and the next only make it quick
+    config.training(train_batch_size_per_learner=40, minibatch_size=40, num_epochs=1)
+    algo = config.build_algo()
+    result = algo.train()
+    policies = to_policy(algo), to_policy(algo.save_to_path(tmp_path))
+    algo.stop()
+    assert np.isfinite(result["learners"][RED]["total_loss"])
+    assert {each.rules for each in policies} == {make_rules(asymmetric=bool(prefix))}
 
 
 def test_a_fixed_opponent_and_a_stock_evaluation_beside_the_batch():

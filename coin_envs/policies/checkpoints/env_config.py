@@ -1,4 +1,7 @@
-"""Read an environment's config, with the keys of the environments that RLlib used to ship."""
+"""Read the config of an RLlib environment, for the environment itself and from a checkpoint.
+
+Its keys are those of the environments that RLlib used to ship.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +13,17 @@ from coin_envs.core.rules import Rules, check_bool
 from coin_envs.core.step import check_size
 from coin_envs.core.streams import check_seed
 from coin_envs.engine.tracked_batch import AGENTS
-from coin_envs.envs.options import read_rules
 
+# The name of the class that each id registers.
+CLASS_OF_ID = {
+    "coin_envs/CoinGame-v0": "CoinGame",
+    "coin_envs/AsymCoinGame-v0": "AsymCoinGame",
+    "coin_envs/CoinGame-v1": "FlatCoinGame",
+    "coin_envs/AsymCoinGame-v1": "AsymFlatCoinGame",
+    "coin_envs/VectorizedCoinGame-v0": "VectorizedCoinGame",
+    "coin_envs/AsymVectorizedCoinGame-v0": "AsymVectorizedCoinGame",
+}
+FLAT: dict[str, Any] = {"obs_flat": True, "obs_dtype": "float32"}  # what RLlib's networks take
 _INFO_KEYS = ("output_additional_info", "get_additional_info")
 _SAME_OBS = "same_obs_for_each_player"
 _KEYS = ("players_ids", "seed", "rules", _SAME_OBS, *_INFO_KEYS, *SETTINGS)
@@ -20,9 +32,17 @@ _BATCH_KEYS = ("batch_size", "force_vectorize")
 
 @dataclass(frozen=True)
 class Settings:
-    """What a config asks for. `summarize` is whether the last step's info has the statistics."""
+    """What a config asks for.
 
-    rules: Rules
+    Attributes:
+        policy_rules: The rules before `obs_format` changes them. A network that was trained on
+            flat floats is a policy for these rules, like any other.
+        obs_format: The fields `obs_flat` and `obs_dtype`, as far as the config or the id sets them.
+        summarize: Whether the last step's info has the counts and rates.
+    """
+
+    policy_rules: Rules
+    obs_format: dict[str, Any]
     players: tuple[Any, Any]
     seed: int | None
     summarize: bool
@@ -30,8 +50,17 @@ class Settings:
     batch_axis: bool
 
 
-def read_config(config: Mapping[str, Any], *, asymmetric: bool, vectorized: bool) -> Settings:
-    """Check a config, and leave it as it is."""
+def class_named(env: Any) -> str | None:
+    """Return the class of this package that an id or a full class name stands for, if any."""
+    for env_id, name in CLASS_OF_ID.items():
+        if env in (env_id, f"coin_envs.rllib.environments.{name}"):
+            return name
+    return None
+
+
+def read_config(config: Mapping[str, Any], class_name: str) -> Settings:
+    """Check a config for the class of that name, and leave the config as it is."""
+    vectorized = "Vectorized" in class_name
     if not isinstance(config, Mapping):
         raise TypeError(f"config must be a dict such as {{'rules': 'loqa'}}, got {config!r}")
     known = _KEYS + _BATCH_KEYS if vectorized else _KEYS
@@ -40,11 +69,17 @@ def read_config(config: Mapping[str, Any], *, asymmetric: bool, vectorized: bool
             raise ValueError(f"{key} is a key of VectorizedCoinGame and AsymVectorizedCoinGame")
         if key not in known:
             raise unknown_name("config key", key, known)
-    rules = _rules(config, asymmetric)
-    size = check_size(rules, config.get("batch_size", 1), "batch_size")
+    rules = _rules(config, asymmetric=class_name.startswith("Asym"))
+    obs_format = {key: config[key] for key in FLAT if key in config}
+    if "Flat" in class_name:
+        if make_rules(**{**FLAT, **obs_format}) != make_rules(**FLAT):
+            raise ValueError(f"the -v1 ids give flat float32; for {obs_format}, use the -v0 id")
+        obs_format = FLAT
+    size = check_size(make_rules(rules, **obs_format), config.get("batch_size", 1), "batch_size")
     forced = check_bool("force_vectorize", config.get("force_vectorize", False))
     return Settings(
-        rules=rules,
+        policy_rules=rules,
+        obs_format=obs_format,
         players=_players(config.get("players_ids", AGENTS)),
         seed=None if config.get("seed") is None else check_seed(config["seed"]),
         summarize=_summarize(config),
@@ -54,9 +89,9 @@ def read_config(config: Mapping[str, Any], *, asymmetric: bool, vectorized: bool
 
 
 def _rules(config: Mapping[str, Any], asymmetric: bool) -> Rules:
-    fields = {key: value for key, value in config.items() if key in SETTINGS}
+    fields = {key: value for key, value in config.items() if key in SETTINGS and key not in FLAT}
     fields = with_asymmetry(fields) if asymmetric else fields
-    rules = read_rules(config.get("rules", "default"), fields)
+    rules = make_rules(config.get("rules", "default"), **fields)
     if _SAME_OBS not in config:
         return rules
     shared = check_bool(_SAME_OBS, config[_SAME_OBS])

@@ -1,7 +1,7 @@
 """One game as a PettingZoo environment, parallel or turn by turn."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,19 @@ from gymnasium.spaces import Box, Discrete
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from coin_envs.core.presets import make_rules
+from coin_envs.core.presets import RulesLike, make_rules
 from coin_envs.core.rules import Rules, check_bool
-from coin_envs.core.streams import check_seed
 from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.engine.inputs import as_action, check_agents
-from coin_envs.engine.tracked_batch import AGENTS, TrackedBatch
-from coin_envs.envs import spaces
-from coin_envs.envs.infos import full_info_of_one
-from coin_envs.envs.options import RulesLike, read_rules
-from coin_envs.render.renderer import FPS, MODES, Renderer
+from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.envs import common
+from coin_envs.render.renderer import FPS, MODES
 
-_RED, _BLUE = AGENTS
+# The attributes that the AEC form reads from, and assigns to, the parallel form inside it.
+_PASSED_ON = frozenset(
+    {"rules", "render_mode", "np_random", "np_random_seed", "opponent"}
+    | {*common.FIELD_OF, *common.FIXED, *common.SPACES}
+)
 
 
 def parallel_env(
@@ -43,13 +44,14 @@ def parallel_env(
     Returns:
         A `ParallelEnv`. An agent's observation has `rules.obs_shape` and `rules.obs_dtype`, and its
         action is an index into `rules.moves`. Episodes are truncated, and never terminated.
+        Its `rules` and `max_cycles` can be assigned, and then hold from the next reset.
 
     Raises:
         ValueError: If an argument is unknown or invalid, or `max_cycles` contradicts `max_steps`.
     """
     if max_cycles is not None and fields.setdefault("max_steps", max_cycles) != max_cycles:
         raise ValueError(f"max_cycles={max_cycles} contradicts max_steps={fields['max_steps']}")
-    return CoinGameParallelEnv(read_rules(rules, fields), render_mode, full_info)
+    return CoinGameParallelEnv(rules, fields, render_mode, full_info)
 
 
 def env(**options: Any) -> AECEnv:
@@ -66,7 +68,7 @@ def env(**options: Any) -> AECEnv:
     return CoinGameAECEnv(parallel_env(**options))
 
 
-class CoinGameParallelEnv(ParallelEnv):
+class CoinGameParallelEnv(common.LiveEnv, ParallelEnv):
     """What `parallel_env` makes."""
 
     metadata = {  # noqa: RUF012
@@ -76,36 +78,16 @@ class CoinGameParallelEnv(ParallelEnv):
         "is_parallelizable": True,
     }
 
-    def __init__(self, rules: Rules, render_mode: str | None, full_info: bool = False) -> None:
-        self.rules = rules
+    def __init__(
+        self, rules: RulesLike, fields: Mapping[str, Any], render_mode: str | None, full_info: bool
+    ) -> None:
+        self._set_up(self._read_rules(rules, fields), render_mode)
         self._full_info = check_bool("full_info", full_info)
-        self._seed: int | None = None
         self.possible_agents = list(AGENTS)
         self.agents: list[str] = []
-        self.observation_spaces = {agent: spaces.observation_space(rules) for agent in AGENTS}
-        self.action_spaces = {agent: spaces.action_space(rules) for agent in AGENTS}
-        self.state_space = spaces.observation_space(rules)
-        self._state_rules = make_rules(rules, obs_view="shared")
-        self._tracked = TrackedBatch(rules)
-        self._renderer = Renderer(render_mode, rules)
-        self.render_mode = self._renderer.mode
-
-    @property
-    def max_cycles(self) -> int:
-        """The steps in an episode. A new value holds from the next reset."""
-        return self.rules.max_steps
-
-    @max_cycles.setter
-    def max_cycles(self, steps: int) -> None:
-        self.rules = make_rules(self.rules, max_steps=steps)
-
-    @cached_property
-    def np_random(self) -> np.random.Generator:
-        """A generator for wrappers such as SuperSuit's frame skip. `reset(seed=)` seeds it.
-
-        The game has its own random numbers, so drawing from this one does not change the game.
-        """
-        return np.random.default_rng(self._seed)
+        self.observation_spaces = {agent: common.observation_space(self.rules) for agent in AGENTS}
+        self.action_spaces = {agent: common.action_space(self.rules) for agent in AGENTS}
+        self.state_space = common.observation_space(self.rules)
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -114,47 +96,46 @@ class CoinGameParallelEnv(ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
-        if seed is not None:
-            self._seed = seed = check_seed(seed)
-            self.__dict__.pop("np_random", None)
+        seed = self._game_seed(seed)
+        self._switch()
         obs = self._tracked.restart(seed)
-        if self._tracked.rules is not self.rules:
-            self._tracked.change_rules(self.rules)
         self.agents = list(AGENTS)
-        if self.render_mode == "human":
+        if self._renderer.mode == "human":
             self.render()
-        infos = self._full_infos() if self._full_info else {_RED: {}, _BLUE: {}}
-        return {_RED: obs[0, 0], _BLUE: obs[1, 0]}, infos
+        seen, infos = {}, {}
+        for player, agent in enumerate(AGENTS):
+            seen[agent] = obs[player, 0]
+            infos[agent] = common.full_info_of_one(self._tracked, player) if self._full_info else {}
+        return seen, infos
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         tracked = self._tracked
         tracked.check_running()
         if type(actions) is not dict or actions.keys() != self.action_spaces.keys():
             check_agents(actions, AGENTS)
-        tracked.set_actions(0, as_action(self.rules, actions[_RED], "player_red's action"), 0)
-        tracked.set_actions(1, as_action(self.rules, actions[_BLUE], "player_blue's action"), 0)
+        for player, agent in enumerate(AGENTS):
+            action = as_action(tracked.rules, actions[agent], f"{agent}'s action")
+            tracked.set_actions(player, action, 0)
         step = tracked.play()
         obs, ended = step.obs.copy(), step.truncated.item()
         if ended:
             self.agents = []
-        if self.render_mode == "human":
+        if self._renderer.mode == "human":
             self.render()
-        if self._full_info:
-            infos = self._full_infos()
-        else:
-            infos = {_RED: tracked.info(step, 0), _BLUE: tracked.info(step, 1)}
-        return (
-            {_RED: obs[0, 0], _BLUE: obs[1, 0]},
-            {_RED: step.rewards.item(0), _BLUE: step.rewards.item(1)},
-            {_RED: False, _BLUE: False},
-            {_RED: ended, _BLUE: ended},
-            infos,
-        )
+        seen, rewards, terminated, truncated, infos = {}, {}, {}, {}, {}
+        for player, agent in enumerate(AGENTS):
+            seen[agent], rewards[agent] = obs[player, 0], step.rewards.item(player)
+            terminated[agent], truncated[agent] = False, ended
+            if self._full_info:
+                infos[agent] = common.full_info_of_one(tracked, player)
+            else:
+                infos[agent] = tracked.info(step, player)
+        return seen, rewards, terminated, truncated, infos
 
     def state(self) -> np.ndarray:
         """The board in the shared view, in the format of an observation."""
         self._tracked.check_started()
-        return observe_boards(self._state_rules, self._tracked.boards)[0, 0]
+        return observe_boards(_shared_view(self._tracked.rules), self._tracked.boards)[0, 0]
 
     def render(self) -> Any:
         return self._renderer.render(self._tracked.board())
@@ -162,28 +143,25 @@ class CoinGameParallelEnv(ParallelEnv):
     def close(self) -> None:
         self._renderer.close()
 
-    def _full_infos(self) -> dict[str, dict[str, Any]]:
-        return {agent: full_info_of_one(self._tracked, i) for i, agent in enumerate(AGENTS)}
-
 
 class CoinGameAECEnv(parallel_to_aec_wrapper):
     """What `env` makes: PettingZoo's conversion to AEC, which here checks each action at once."""
 
     env: Any
 
-    @property
-    def rules(self) -> Rules:
-        """The game's rules."""
-        return self.env.rules
+    def __init__(self, parallel: ParallelEnv) -> None:
+        self.env, self.metadata = parallel, dict(parallel.metadata)
 
-    @property
-    def max_cycles(self) -> int:
-        """The steps in an episode. A new value holds from the next reset."""
-        return self.env.max_cycles
+    def __getattr__(self, name: str) -> Any:
+        if name in _PASSED_ON:
+            return getattr(self.env, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    @max_cycles.setter
-    def max_cycles(self, steps: int) -> None:
-        self.env.max_cycles = steps
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _PASSED_ON:
+            setattr(self.env, name, value)
+        else:
+            object.__setattr__(self, name, value)
 
     def observe(self, agent: str) -> np.ndarray:
         self.env._tracked.check_started()
@@ -194,9 +172,14 @@ class CoinGameAECEnv(parallel_to_aec_wrapper):
             self.env._tracked.check_running()
         agent = self.agent_selection
         if not self.truncations[agent]:
-            action = as_action(self.rules, action, f"{agent}'s action")
+            action = as_action(self.env._tracked.rules, action, f"{agent}'s action")
         elif action is not None:
             raise ValueError(
                 f"the game has ended, so {agent}'s action must be None, got {action!r}"
             )
         super().step(action)
+
+
+@lru_cache(maxsize=32)
+def _shared_view(rules: Rules) -> Rules:
+    return make_rules(rules, obs_view="shared")

@@ -1,0 +1,1 @@
+"""RLlib checkpoints as policies. Only `modules` imports Ray and torch."""
