@@ -4,47 +4,38 @@ import math
 import numbers
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from coin_envs._support.extras import require
 from coin_envs.core import packed_game as core
 from coin_envs.core.boards import from_coordinates, to_coordinates
 from coin_envs.core.observation import marks, planes
 from coin_envs.core.params import params_of
-from coin_envs.core.presets import make_rules
+from coin_envs.core.presets import RulesLike, make_rules
 from coin_envs.core.rules import Rules
 from coin_envs.core.state import GameState, check_state
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.streams import seed_words, stream_key
 from coin_envs.core.transition import rewards
+from coin_envs.jax.common import Frozen, jax, jnp, with_promotion
 from coin_envs.jax.seat import Seat
 
-if TYPE_CHECKING:
-    import jax
-else:
-    jax = require("jax", "jax")
-jnp = jax.numpy
 
-
-jax.tree_util.register_dataclass(Step)
-jax.tree_util.register_dataclass(GameState, ["positions", "coins", "t", "_streams"], ["_grid_size"])
-
-
-class CoinGame:
+class CoinGame(Frozen):
     """Games for `jit`, `scan` and `vmap`. States are `GameState`s and results are `Step`s.
 
     Shapes are those of `CoinGameBatch`. Without `num_envs` there is no N axis.
 
     Args:
-        rules: A preset's name or a `Rules`.
+        rules: A preset's name, a `Rules` or its dict.
         **fields: Changes to the rules, as for `make_rules`.
     """
 
-    def __init__(self, rules: str | Rules = "default", **fields: Any) -> None:
+    def __init__(self, rules: RulesLike = "default", **fields: Any) -> None:
         self.rules = make_rules(rules, **fields)
 
+    @with_promotion
     def reset(self, key: Any, *, num_envs: int | None = None) -> tuple[GameState, Any]:
         """Start new games.
 
@@ -61,6 +52,7 @@ class CoinGame:
         shape = () if num_envs is None else (check_size(self.rules, num_envs),)
         return _reset(self.rules, shape, key_words(key))
 
+    @with_promotion
     def step(self, state: GameState, actions: Any) -> tuple[GameState, Step]:
         """Play one step. Nothing resets by itself.
 
@@ -83,6 +75,7 @@ class CoinGame:
             raise ValueError(f"actions must have shape {(2, *state.t.shape)}, or be a pair")
         return _step(self.rules, state, *(self._moves(each, state.t.shape) for each in actions))
 
+    @with_promotion
     def reset_where(self, state: GameState, mask: Any) -> tuple[GameState, Any]:
         """Start the next episode of some games.
 
@@ -99,6 +92,7 @@ class CoinGame:
             raise ValueError(f"mask must be bool {state.t.shape}, got {mask.dtype} {mask.shape}")
         return _reset_where(self.rules, state, mask)
 
+    @with_promotion
     def observe(self, state: GameState) -> Any:
         """Return both players' observations: (2, N, *obs_shape).
 
@@ -210,8 +204,11 @@ def _show(rules: Rules, game: core.PackedGame) -> Any:
 @partial(jax.jit, static_argnums=(0, 1))
 def _reset(rules: Rules, shape: tuple[int, ...], seed: Any) -> tuple[GameState, Any]:
     index = jnp.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
-    zero, episode = jnp.zeros_like(index), jnp.full_like(index, core.BEFORE_FIRST_EPISODE)
-    game = core.PackedGame(zero, zero, zero, episode, *stream_key(seed[0], seed[1], index))
+    key0, key1 = stream_key(seed[0], seed[1], index)
+    zero = key0 & 0  # made from the key, so that on a mesh it is on the same devices
+    game = core.PackedGame(
+        zero, zero, zero, zero + np.uint32(core.BEFORE_FIRST_EPISODE), key0, key1
+    )
     game = _once(_next_episode, rules, game, True)
     return _store(rules, game), _show(rules, game)
 
@@ -226,7 +223,8 @@ def _reset_where(rules: Rules, state: GameState, mask: Any) -> tuple[GameState, 
 def _step(rules: Rules, state: GameState, red: Any, blue: Any) -> tuple[GameState, Step]:
     params = params_of(rules)
     game, picks, moved = _once(_next_step, rules, _load(rules, state), red, blue)
-    reward = jnp.where(moved, jnp.stack(rewards(jnp, params, picks)), np.float32("nan"))
+    # A game that stood still gets 0 / 0. A NaN constant would stop `debug_nans` in every step.
+    reward = jnp.stack(rewards(jnp, params, picks)) / moved
     took_own, took_other = jnp.stack(picks[0::2]), jnp.stack(picks[1::2])
     step = Step(_show(rules, game), reward, core.ended(params, game), took_own, took_other)
     return _store(rules, game), step

@@ -6,31 +6,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from coin_envs.core.boards import from_coordinates
-from coin_envs.core.rules import Rules
+from coin_envs.core.presets import RulesLike
 from coin_envs.core.state import GameState
 from coin_envs.core.transition import Board
-from coin_envs.jax.game import CoinGame, jax, jnp, key_words
+from coin_envs.jax.common import Frozen, jax, jnp, with_promotion
+from coin_envs.jax.game import CoinGame, key_words
 from coin_envs.jax.spaces import space_classes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-class MultiAgentCoinGame:
+class MultiAgentCoinGame(Frozen):
     """One game with the interface of JaxMARL's environments: dicts by agent, and autoreset.
 
     The agents are "0" (red) and "1" (blue). As in JaxMARL, the random numbers of each step come
     from that step's key. Use `vmap` for many games.
 
     Args:
-        rules: A preset's name or a `Rules`.
+        rules: A preset's name, a `Rules` or its dict.
         **fields: Changes to the rules, as for `make_rules`.
     """
 
     name = "CoinGame"
     num_agents = 2
 
-    def __init__(self, rules: str | Rules = "jaxmarl", **fields: Any) -> None:
+    def __init__(self, rules: RulesLike = "jaxmarl", **fields: Any) -> None:
         self._game = CoinGame(rules, **fields)
         self.rules = self._game.rules
         self.num_actions = self.rules.num_actions
@@ -57,11 +58,13 @@ class MultiAgentCoinGame:
         """Return the `Discrete` of the actions of `agent`."""
         return self.action_spaces[agent]
 
+    @with_promotion
     def reset(self, key: Any) -> tuple[dict[str, Any], GameState]:
         """Start a game from a JAX `key`, and return each agent's observation and the state."""
         state, obs = self._game.reset(key)
         return self._by_agent(obs), state
 
+    @with_promotion
     def step(
         self, key: Any, state: GameState, actions: Any, reset_state: GameState | None = None
     ) -> tuple[dict, GameState, dict, dict, dict]:
@@ -84,6 +87,7 @@ class MultiAgentCoinGame:
             state = jax.tree.map(partial(jnp.where, done["__all__"]), reset_state, state)
         return self.get_obs(state), state, reward, done, info
 
+    @with_promotion
     def step_env(
         self, key: Any, state: GameState, actions: Any
     ) -> tuple[dict, GameState, dict, dict, dict]:
@@ -99,13 +103,14 @@ class MultiAgentCoinGame:
             ended, by agent and under "__all__"; and an info with `took_own` and `took_other`, each
             bool (2,).
         """
-        streams = jnp.concatenate([state._streams[:1], key_words(key)])
+        streams = jnp.asarray(state._streams).at[1:].set(key_words(key))
         state = GameState(state.positions, state.coins, state.t, streams, state._grid_size)
         state, step = self._game.step(state, [_scalar(actions[agent]) for agent in self.agents])
         done = dict.fromkeys([*self.agents, "__all__"], step.truncated)
         info = {"took_own": step.took_own, "took_other": step.took_other}
         return self._by_agent(step.obs), state, self._by_agent(step.rewards), done, info
 
+    @with_promotion
     def get_obs(self, state: GameState) -> dict[str, Any]:
         """Return each agent's observation of `state`."""
         return self._by_agent(self._game.observe(state))

@@ -1,11 +1,10 @@
 """`Seat`: a script or any other solvable policy as pure JAX functions."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from coin_envs._support.extras import require
 from coin_envs.core import streams
 from coin_envs.core.boards import board_index, coin_index, from_coordinates
 from coin_envs.core.observation import centered
@@ -17,15 +16,10 @@ from coin_envs.core.state import GameState, check_state
 from coin_envs.core.step import Step
 from coin_envs.core.table import CUTS, Table
 from coin_envs.core.transition import Picks
-
-if TYPE_CHECKING:
-    import jax
-else:
-    jax = require("jax", "jax")
-jnp = jax.numpy
+from coin_envs.jax.common import Frozen, jax, jnp, with_promotion
 
 
-class Seat:
+class Seat(Frozen):
     """One player of a `CoinGame`, for `jit`, `scan` and `vmap`. `CoinGame.seat` makes one.
 
     The policy is looked up in a table. Its actions are drawn from the game's own random numbers,
@@ -53,6 +47,7 @@ class Seat:
         return jnp.full(self._shape_of(state), self._table.start, np.int32)
 
     @partial(jax.jit, static_argnums=0)
+    @with_promotion
     def act(self, state: GameState, memory: Any) -> Any:
         """Draw the player's next actions.
 
@@ -80,6 +75,7 @@ class Seat:
         return streams.cut_action(jnp, cuts, word).astype(np.int32)
 
     @partial(jax.jit, static_argnums=0)
+    @with_promotion
     def update(self, memory: Any, step: Step) -> Any:
         """Tell the player what happened in a step.
 
@@ -113,7 +109,8 @@ def _table_of(policy: Any, rules: Rules, player: int) -> Table:
     # Imported here because they load numba, which the JAX game does not otherwise need.
     from coin_envs.policies.loading import as_policy
     from coin_envs.policies.tables.tabulation import tabulate
-    from coin_envs.policies.translation import table_at_hand
+    from coin_envs.policies.translation import check_game, in_seat, table_at_hand
 
-    policy = as_policy(policy)
+    policy = in_seat(as_policy(policy), player)
+    check_game(policy, rules)
     return table_at_hand(policy, rules, player) or tabulate(policy, rules, player)

@@ -5,9 +5,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
-from coin_envs._support.extras import require
-
-jax = require("jax", "jax")
+from coin_envs.jax.common import jax
 
 
 @dataclass(frozen=True)
