@@ -14,6 +14,7 @@ from coin_envs._support.checks import check_name
 from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.presets import RulesLike, describe, make_rules
 from coin_envs.core.rules import Rules, check_player
+from coin_envs.policies.checkpoints.reading import is_checkpoint, load_checkpoint
 from coin_envs.policies.folders import folder_at, load_folder
 from coin_envs.policies.networks import OUTPUTS, FunctionPolicy, ModulePolicy, ObservationPolicy
 from coin_envs.policies.onnx.policy import OnnxPolicy
@@ -69,6 +70,8 @@ def as_policy(
         OSError: The file cannot be read.
     """
     output = None if output is None else check_name("output", output, OUTPUTS)
+    if (folder := folder_at(obj)) and is_checkpoint(folder) and output is memory is None:
+        return load_checkpoint(folder, rules, player)  # they choose what is read from it
     policy = _load(obj, output)
     if memory is not None:
         if type(policy) is not FunctionPolicy:
@@ -118,6 +121,8 @@ def _load(obj: Any, output: str | None) -> Policy:
 def _load_named(name: FilePath, output: str | None) -> Policy:
     path = user_path(name)
     if folder := folder_at(name):
+        if is_checkpoint(folder):
+            return load_checkpoint(folder)
         return load_folder(folder, partial(_load_named, output=output))
     if path.suffix.lower() == ".npz":
         saved = read_tables(path)
