@@ -5,8 +5,11 @@ import dataclasses
 import numpy as np
 from hypothesis import strategies as st
 
-from coin_envs import CoinGameBatch, Rules
+from coin_envs import PRESETS, CoinGameBatch, Rules
+from coin_envs.core.rules import is_two_player_grid
 from tests import reference
+
+TWO_PLAYER_PRESETS = {name: rules for name, rules in PRESETS.items() if is_two_player_grid(rules)}
 
 
 def _nearest_rules(**fields):

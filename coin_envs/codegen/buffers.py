@@ -21,7 +21,8 @@ def _saturate(builder: ir.IRBuilder, value: ir.Value, count: int) -> ir.Value:
 class Buffer:
     """A C-contiguous array (rows, games). `buffer[row]` holds an entry for each current game.
 
-    The current games are the `xp.width` games from the index `game` on.
+    The current games are the `xp.width` games from the index `game` on. Any further leading axes
+    count as more rows.
     """
 
     def __init__(self, xp: Emitter, array: Any, game: ir.Value) -> None:

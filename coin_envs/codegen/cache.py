@@ -30,6 +30,16 @@ class GuardedCache(caching.FunctionCache):
 
     _impl_class = _WithChecksum
 
+    def __init__(self, function: Any, *, by_name: bool = False) -> None:
+        super().__init__(function)
+        self._by_name = by_name
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        # numba also hashes a pickle of the closure, which for traced programs differs every time.
+        if self._by_name:
+            return signature, codegen.magic_tuple()
+        return super()._index_key(signature, codegen)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Return the compiled function, or `None` to have it compiled."""
         with suppress(Exception):  # unpickling damaged bytes can raise anything

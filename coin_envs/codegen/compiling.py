@@ -33,24 +33,35 @@ def source_checksum(folders: tuple[Path, ...]) -> str:
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile `function` on first use, releasing the GIL, and keep it on disk where possible."""
+def kernel(function: Callable[..., Any], name: str = "", **options: Any) -> Any:
+    """Compile `function` on first use, releasing the GIL, and keep it on disk where possible.
+
+    A closure may be given a `name`, which must differ whenever the values that it holds do.
+    """
     # numba watches only the function's own file, but a kernel inlines code from others. The name
     # selects the cache entry, so with the checksum in it an edit to any of them selects a new one.
     folders = inlined_folders(Path(function.__code__.co_filename))
-    function.__qualname__ += f"_{source_checksum(folders)}"
+    function.__qualname__ += f"_{name}_{source_checksum(folders)}"
     compiled: Any = numba.njit(function, nogil=True, **options)
     with suppress(RuntimeError):  # neither the package nor the home folder can be written
-        compiled._cache = GuardedCache(function)
+        compiled._cache = GuardedCache(function, by_name=bool(name))
     return compiled
 
 
-def array_kernel(function: Callable[..., Any]) -> Any:
+def array_kernel(function: Callable[..., Any], name: str = "") -> Any:
     """Like `kernel`, for a function that only reads and writes the arrays that it is given.
 
     It cannot create an array. In return numba counts no references, which halves a call's cost.
     """
-    return kernel(function, _nrt=False)
+    return kernel(function, name, _nrt=False)
+
+
+def fixed_types(compiled: Any, signature: tuple[Any, ...]) -> Any:
+    """Compile a kernel for one signature. From then on it raises `TypeError` on any other."""
+    if not getattr(compiled, "signatures", True):  # a plain function under NUMBA_DISABLE_JIT
+        compiled.compile(signature)
+        compiled.disable_compile()
+    return compiled
 
 
 def refuse_without_jit(*arguments: Any) -> None:
@@ -66,6 +77,7 @@ def for_each_game(program: Callable[..., Lanes | None]) -> Any:
 
     The program is traced while the kernel compiles: once for whole vectors of games, and once for
     the single games that remain. The arrays must be C-contiguous, and nothing checks their bounds.
+    `None` in the place of an array is passed on.
     If the program returns an integer for each game, the call returns the bitwise OR of them all.
     """
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
@@ -74,7 +86,7 @@ def for_each_game(program: Callable[..., Lanes | None]) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         start, stop, packed = arguments
         arrays = [
-            context.make_array(kind)(context, builder, value)
+            None if kind == types.none else context.make_array(kind)(context, builder, value)
             for kind, value in zip(
                 signature.args[2], cgutils.unpack_tuple(builder, packed), strict=True
             )
@@ -85,7 +97,8 @@ def for_each_game(program: Callable[..., Lanes | None]) -> Any:
             xp = Emitter(builder, width)
             bits = cgutils.alloca_once_value(builder, xp.lanes(0).value)
             with cgutils.for_range_slice(builder, low, high, INDEX(width)) as (game, _):
-                returned = program(xp, *(Buffer(xp, array, game) for array in arrays))
+                buffers = [None if each is None else Buffer(xp, each, game) for each in arrays]
+                returned = program(xp, *buffers)
                 if returned is not None:
                     builder.store((Lanes(xp, builder.load(bits)) | returned).value, bits)
             for lane in range(width):
@@ -93,7 +106,7 @@ def for_each_game(program: Callable[..., Lanes | None]) -> Any:
         return result
 
     def typed(typing_context: Any, start: Any, stop: Any, arrays: Any) -> Any:
-        if any(array.layout != "C" for array in arrays):
+        if any(array != types.none and array.layout != "C" for array in arrays):
             return None
         return types.uint32(types.int64, types.int64, arrays), emit
 

@@ -1,14 +1,13 @@
-"""`Params` as one array that a kernel reads at run time, so that one kernel serves all rules."""
+"""`Params` as one array that a kernel reads at run time, so that one kernel serves many rules."""
 
+import itertools
 import math
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from coin_envs.core.params import FIRST_FLAG, FIRST_REAL, Params, Word, params_of
-from coin_envs.core.rules import Rules
+from coin_envs.core.params import Params, Word
 
 # The games in a CPU vector. They fill several registers, which gives the processor independent work
 # while it waits for the result of an instruction. 16 is slower, and 64 is no faster.
@@ -17,18 +16,15 @@ ROW = WIDTH + WIDTH // 2  # words in a row of `packed_params`
 _LINE = 64  # bytes in a cache line
 
 
-@lru_cache(maxsize=256)
-def packed_params(rules: Rules) -> np.ndarray:
-    """Return the `Params` of `rules` for a kernel: uint32 (fields, ROW).
+def packed_params(params: Params) -> np.ndarray:
+    """Return `params` for a kernel: uint32 (numbers, ROW).
 
-    A row repeats its field `WIDTH` times in 32 bits and then `WIDTH` times in 16, so that either
-    can be loaded as a vector. A flag is all ones or all zeros, and a payoff is its float32's bits.
+    A row repeats its number `WIDTH` times in 32 bits and then `WIDTH` times in 16, so that either
+    can be loaded as a vector. A flag is all ones or all zeros, and a float32 keeps its bits.
     """
-    params = params_of(rules)
-    words = np.array(params[:FIRST_FLAG], np.uint32)
-    flags = -np.array(params[FIRST_FLAG:FIRST_REAL], np.uint32)
-    reals = np.array(params[FIRST_REAL:], np.float32).view(np.uint32)
-    rows = np.concatenate([words, flags, reals]).repeat(WIDTH).reshape(-1, WIDTH)
+    fields = map(np.atleast_1d, vars(params).values())
+    words = [-each.astype(np.uint32) if each.dtype == bool else each for each in fields]
+    rows = np.concatenate([each.view(np.uint32) for each in words])[:, None].repeat(WIDTH, axis=1)
     packed = aligned_empty((len(rows), ROW), np.dtype(np.uint32))
     return np.concatenate([rows, rows.astype(np.uint16).view(np.uint32)], axis=1, out=packed)
 
@@ -42,19 +38,39 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 class PackedParams:
     """`Params` inside a kernel. Each field is loaded where it is used, which saves registers."""
 
-    def __init__(self, read_row: Callable[[int], Word]) -> None:
-        self._read_row = read_row
+    def __init__(self, example: Params, read_row: Callable[[int], Word]) -> None:
+        self._fields, self._read_row = vars(example), read_row
+        starts = itertools.accumulate(map(np.size, self._fields.values()), initial=0)
+        self._rows = dict(zip(self._fields, starts, strict=False))
 
     def __getattr__(self, name: str) -> Any:
-        row = Params._fields.index(name)
+        field, row = self._fields[name], self._rows[name]
+        if isinstance(field, tuple):
+            return _Entries(self._read, field, row)
+        return self._read(field, row)
+
+    def _read(self, example: Any, row: int) -> Any:
         word = self._read_row(row)
-        if row >= FIRST_REAL:
-            return word.view(np.float32)
-        if row >= FIRST_FLAG:  # CUDA's simulator reads NumPy scalars
+        if isinstance(example, np.bool_):  # CUDA's simulator reads NumPy scalars
             return word != 0 if isinstance(word, np.generic) else word.as_flag()
-        return word
+        return word.view(np.float32) if isinstance(example, np.float32) else word
 
 
-def unpack_params(read_row: Callable[[int], Word]) -> Params:
-    """Invert `packed_params`, given a function that reads one of its rows."""
-    return cast(Params, PackedParams(read_row))
+class _Entries(Sequence[Any]):
+    """A tuple of `Params` inside a kernel."""
+
+    def __init__(self, read: Callable[[Any, int], Any], example: tuple[Any, ...], row: int) -> None:
+        self._read, self._example, self._rows = read, example, range(row, row + len(example))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        return self._read(self._example[index], self._rows[index])
+
+
+def unpack_params(example: Params, read_row: Callable[[int], Word]) -> Params:
+    """Invert `packed_params`, given params of the same types, and a function that reads a row."""
+    return cast(Params, PackedParams(example, read_row))

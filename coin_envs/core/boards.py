@@ -1,30 +1,50 @@
-"""Boards as numbers and as coordinates, and which of them a game can show."""
+"""Boards as words, numbers and coordinates, and which of them a game can show."""
 
-from functools import lru_cache
+import itertools
+from collections.abc import Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 
-from coin_envs.core.params import Params, Word, branch
-from coin_envs.core.rules import Rules
+from coin_envs.core.params import Params, Word, branch, narrow, widen
+from coin_envs.core.rules import Rules, check_two_player_grid
 from coin_envs.core.transition import ABSENT, Board
+
+
+def pack_board(board: Board) -> list[Word]:
+    """Return a board as words: its cells in order, two to a word, the first in the low half."""
+    cells = [widen(cell) for cell in board]
+    return [low | (high << 16) for low, high in zip(cells[::2], cells[1::2], strict=True)]
+
+
+def unpack_board(*words: Word) -> Board:
+    """The inverse of `pack_board`."""
+    return Board._make(narrow(cell) for word in words for cell in (word & 0xFFFF, word >> 16))
+
+
+def check_numbered(rules: Rules) -> None:
+    """Refuse a game whose boards have no `board_index`, and so no tables and no exact answers."""
+    why = "that game has too many boards to list; sample it instead"
+    check_two_player_grid(rules, "an exact method or a table", why)
 
 
 def coin_count(rules: Rules) -> int:
     """The number of values of `coin_index`."""
+    check_numbered(rules)
     cells = rules.grid_size**2
     return cells * (cells if rules.coins == 2 else 2)
 
 
 def board_count(rules: Rules) -> int:
     """The number of values of `board_index`, those that cannot occur included."""
-    return rules.grid_size**4 * coin_count(rules)
+    return coin_count(rules) * rules.grid_size**4
 
 
 def coin_index(xp: Any, params: Params, board: Board) -> Word:
     """Number the places of the coins: one coin's cell and color, or the cells of two."""
     return branch(
-        params.two_coins,
+        params.coin_each,
         lambda: board.blue_coin * params.cells + board.red_coin,
         lambda: xp.minimum(board.red_coin, board.blue_coin + params.cells),
     )
@@ -52,9 +72,10 @@ def possible_indices(rules: Rules) -> np.ndarray:
 
 def is_possible(rules: Rules, board: Board) -> np.ndarray:
     """Return whether each board has its coins, on cells where a step or a reset can leave them."""
-    possible = np.add(board.red_coin != ABSENT, board.blue_coin != ABSENT, dtype=int) == rules.coins
+    possible = _count([coin != ABSENT for coin in board.coins]) == rules.coins
     if rules.spawn != "anywhere":
-        possible &= board.red_coin != board.blue_coin
+        for first, second in itertools.combinations(board.coins, 2):
+            possible &= (first != second) | (first == ABSENT)
         possible &= _players_on_a_coin(board) <= most_players_on_a_coin(rules)
     return possible
 
@@ -63,7 +84,8 @@ def is_possible_start(rules: Rules, board: Board) -> np.ndarray:
     """Return whether a reset can give each board."""
     possible = is_possible(rules, board)
     if rules.start == "distinct":
-        possible &= board.red != board.blue
+        for first, second in itertools.combinations(board.players, 2):
+            possible &= first != second
     if rules.spawn != "anywhere":
         possible &= _players_on_a_coin(board) == 0
     return possible
@@ -72,15 +94,17 @@ def is_possible_start(rules: Rules, board: Board) -> np.ndarray:
 def most_players_on_a_coin(rules: Rules) -> int:
     """Return how many players can stand on one coin when a step is over."""
     if rules.spawn == "anywhere":
-        return 2
-    return int(rules.spawn == "elsewhere" or rules.pickup == "both")
+        return rules.players
+    return rules.players - 1 if rules.spawn == "elsewhere" or rules.pickup == "both" else 0
 
 
 def _players_on_a_coin(board: Board) -> np.ndarray:
-    red_coin, blue_coin = (
-        np.add(coin == board.red, coin == board.blue, dtype=np.int8) for coin in board[2:]
-    )
-    return np.maximum(red_coin, blue_coin)
+    each = (_count([coin == cell for cell in board.players]) for coin in board.coins)
+    return reduce(np.maximum, each)
+
+
+def _count(flags: list[np.ndarray]) -> np.ndarray:
+    return sum(flags[1:], np.asarray(flags[0], np.int8))
 
 
 def distance(rules: Rules, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
@@ -99,14 +123,19 @@ def distance(rules: Rules, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
 
 
 def to_coordinates(xp: Any, side: int, first: Word, second: Word, dtype: Any) -> Any:
-    """Two arrays of cells (...) as rows and columns (2, ..., 2), with -1 where absent."""
-    cells = xp.stack([first, second])
+    """Do `rows_and_columns` for two arrays of cells."""
+    return rows_and_columns(xp, side, [first, second], dtype)
+
+
+def rows_and_columns(xp: Any, side: int, each: Sequence[Word], dtype: Any) -> Any:
+    """P arrays of cells (...) as rows and columns (P, ..., 2), with -1 where absent."""
+    cells = xp.stack(each)
     pairs = xp.stack([cells // side, cells % side], axis=-1).astype(dtype)
     return xp.where((cells == ABSENT)[..., None], -1, pairs)
 
 
 def from_coordinates(xp: Any, side: int, positions: Any, coins: Any) -> Board:
-    """The inverse of `to_coordinates`, for the players and for the coins."""
+    """The inverse of `rows_and_columns`, for the players and for the coins."""
     pairs = xp.concatenate([positions, coins]).astype(xp.int32)
     cells = xp.where(pairs[..., 0] < 0, ABSENT, pairs[..., 0] * side + pairs[..., 1])
     return Board._make(cells.astype(xp.uint32))

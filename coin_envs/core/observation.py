@@ -1,5 +1,8 @@
-"""What a player sees: which cell is set in each of the four planes of its observation."""
+"""What a player sees: where each player and each coin stands in its observation."""
 
+import math
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, walk
 
 
 def planes(xp: Any, params: Params, board: Board, viewer: int) -> Board:
-    """Return the cell that is set in each of `viewer`'s planes, or `ABSENT`."""
+    """Return the board as `viewer` is shown it: its cells in the order of the planes."""
     return Board._make(
         branch(
             params.egocentric,
@@ -29,14 +32,28 @@ def fixed_planes(shared_view: Flag, board: Board, viewer: int) -> Board:
 
 
 def marks(xp: Any, params: Params, shown: Board) -> list[Word]:
-    """The four flat indices of the ones in an observation whose `planes` are `shown`.
+    """The flat index of each player and coin in an observation whose `planes` are `shown`.
 
-    An absent coin repeats the first index, so that a writer needs no branch.
+    An absent coin repeats the first index, so that a writer needs no branch. The element at that
+    index is 1. Any other is the number of its marks, which exceeds 1 only in a pooled plane.
     """
-    at = [
-        cell * params.cell_stride + params.plane_stride * plane for plane, cell in enumerate(shown)
-    ]
-    return at[:2] + [xp.where(shown[plane] == ABSENT, at[0], at[plane]) for plane in (2, 3)]
+    starts, players = params.plane_starts, len(shown.players)
+    at = [cell * params.cell_stride + start for cell, start in zip(shown, starts, strict=True)]
+    coins = zip(shown.coins, at[players:], strict=True)
+    return at[:players] + [xp.where(cell == ABSENT, at[0], mark) for cell, mark in coins]
+
+
+def observe(xp: Any, rules: Rules, board: Board) -> Any:
+    """Return all players' observations (P, ..., *obs_shape) with NumPy or JAX."""
+    params, viewers = params_of(rules), range(rules.players)
+    at = xp.array([marks(xp, params, planes(xp, params, board, viewer)) for viewer in viewers])
+    index = xp.arange(math.prod(rules.obs_shape), dtype=np.uint32)
+    first, *rest = (at[:, thing, ..., None] == index for thing in range(len(board)))
+    if rules.obs_others == "pooled":
+        obs = xp.where(first, 1, sum(each.astype(np.uint8) for each in rest))
+    else:
+        obs = reduce(or_, rest, first)
+    return obs.astype(rules.obs_dtype).reshape(*at.shape[:1], *at.shape[2:], *rules.obs_shape)
 
 
 def centered(xp: Any, params: Params, board: Board) -> Board:
@@ -48,7 +65,7 @@ def centered(xp: Any, params: Params, board: Board) -> Board:
 
 
 def read_board(rules: Rules, obs: np.ndarray) -> Board:
-    """The cells of the ones in observations (..., *obs_shape): the inverse of `marks`.
+    """The cells of the ones in two-player observations (..., *obs_shape).
 
     For red's observations that is the board; under the egocentric view, the board around red.
     """

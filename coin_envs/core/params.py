@@ -1,9 +1,10 @@
-"""`Rules` as the plain numbers that the transition reads, so that one kernel serves them all."""
+"""Rules as the plain numbers that a transition reads, so that one kernel serves many rules."""
 
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from types import SimpleNamespace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,96 +17,79 @@ Flag: TypeAlias = Any  # a bool
 Real: TypeAlias = Any  # float32 in a game, float64 in the solver
 
 RECIPROCAL_BITS = 20
+ACTION_BITS = 3  # no game has more than eight actions
 _NO_ACTION = 0xFFFF
 
 
-class Params(NamedTuple):
-    """The rules as scalars: integers first, then flags, then payoffs."""
-
-    obs_bytes: Word  # of one game, for both players; the kernels look for it in the first row
-    side: Word
-    cells: Word
-    reciprocal: Word  # cell // side == (cell * reciprocal) >> RECIPROCAL_BITS
-    max_steps: Word
-    actions: Word  # how many there are
-    right: Word  # the action that moves right, or a number that is no action
-    left: Word
-    down: Word
-    up: Word
-    noise_share: Word  # how many of 2**31 random values force each one of the actions
-    cell_stride: Word  # the distance between cells in a flat observation, in elements
-    plane_stride: Word
-    item_bytes: Word  # the size of one element
-    two_coins: Flag
-    walls: Flag
-    noisy: Flag
-    distinct_start: Flag
-    spawn_avoids: Flag  # whether there are cells on which a coin cannot appear
-    spawn_elsewhere: Flag
-    random_owner: Flag
-    pickup_both: Flag
-    tie_random: Flag
-    tie_red: Flag
-    tie_blue: Flag
-    shared_reward: Flag
-    shared_view: Flag
-    egocentric: Flag
-    small_bytes: Flag  # whether an observation is 3x3, channels last, and of bytes
-    small_floats: Flag  # whether it is 3x3 and of float32
-    red_own: Real
-    red_other: Real
-    red_robbed: Real
-    blue_own: Real
-    blue_other: Real
-    blue_robbed: Real
+class Params(SimpleNamespace):
+    """Rules as attributes, each a uint32, a bool, a float, or a tuple of one of those."""
 
 
-FIRST_FLAG = Params._fields.index("two_coins")
-FIRST_REAL = Params._fields.index("red_own")
+def make_params(rules: Any, real: type = np.float32, **own: Any) -> Params:
+    """Return the numbers that every game has, and a game's `own`, as NumPy scalars."""
+    item_bytes, actions = np.dtype(rules.obs_dtype).itemsize, rules.num_actions
+    share = math.ceil(rules.noise * 2**31 / actions)  # of 2**31 values, so many force each action
+    pays_own, pays_other, pays_robbed = zip(*rules.payoffs, strict=True)
+    values = {
+        "obs_bytes": math.prod(rules.obs_shape) * item_bytes,  # kernels expect this one first
+        "item_bytes": item_bytes,
+        "max_steps": rules.max_steps,
+        "actions": actions,
+        "noisy": rules.noise > 0,
+        "noise_cuts": tuple(min(k + 1, actions) * share for k in range(2**ACTION_BITS)),
+        "pays_own": pays_own,
+        "pays_other": pays_other,
+        "pays_robbed": pays_robbed,
+        "penalty_per_coin": rules.players > 2 and rules.penalty_per == "coin",
+        "shared_reward": rules.shared_reward,
+        **own,
+    }
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(convert, value))
+        if isinstance(value, bool | np.bool_):
+            return np.bool_(value)
+        return real(value) if isinstance(value, float) else np.uint32(value)
+
+    return Params(**{name: convert(value) for name, value in values.items()})
 
 
 @lru_cache(maxsize=256)
 def params_of(rules: Rules, real: type = np.float32) -> Params:
-    """Return the `Params` of `rules` as NumPy scalars, with payoffs of type `real`."""
-    side, channels_last = rules.grid_size, rules.obs_layout == "hwc"
+    """Return the `Params` that `transition.py` and `observation.py` read."""
+    side, players, channels_last = rules.grid_size, rules.players, rules.obs_layout == "hwc"
     action_of = {move: action for action, move in enumerate(rules.moves)}
-    words = {
-        "obs_bytes": 2 * math.prod(rules.obs_shape) * np.dtype(rules.obs_dtype).itemsize,
+    pooled, others = rules.obs_others == "pooled", players - 1
+    planes = [0, *[1] * others, 2, *[3] * others] if pooled else range(2 * players)
+    own = {
         "side": side,
         "cells": side * side,
-        "reciprocal": 2**RECIPROCAL_BITS // side + 1,
-        "max_steps": rules.max_steps,
-        "actions": rules.num_actions,
+        "reciprocal": 2**RECIPROCAL_BITS // side + 1,  # cell // side is (cell * this) >> those bits
+        # The action that moves right, and so on, or a number that is no action.
         **{move: action_of.get(move, _NO_ACTION) for move in ("right", "left", "down", "up")},
-        "noise_share": math.ceil(rules.noise * 2**31 / rules.num_actions),
-        "cell_stride": 4 if channels_last else 1,
-        "plane_stride": 1 if channels_last else side * side,
-        "item_bytes": np.dtype(rules.obs_dtype).itemsize,
-    }
-    flags = {
-        "two_coins": rules.coins == 2,
+        "coin_each": rules.coins > 1,  # whether each player has a coin, or there is a single one
         "walls": rules.edges == "walls",
-        "noisy": rules.noise > 0,
         "distinct_start": rules.start == "distinct",
-        "spawn_avoids": rules.spawn != "anywhere",
+        "spawn_avoids": rules.spawn != "anywhere",  # whether a coin cannot appear on some cells
         "spawn_elsewhere": rules.spawn == "elsewhere",
         "random_owner": rules.next_owner == "random",
         "pickup_both": rules.pickup == "both",
         "tie_random": rules.tie == "random",
         "tie_red": rules.tie == "red",
         "tie_blue": rules.tie == "blue",
-        "shared_reward": rules.shared_reward,
         "shared_view": rules.obs_view == "shared",
         "egocentric": rules.obs_view == "egocentric",
+        "pooled": pooled,
+        # In a flat observation: the distance between cells, and where the plane of each player and
+        # then of each coin starts.
+        "cell_stride": planes[-1] + 1 if channels_last else 1,
+        "plane_starts": tuple(plane * (1 if channels_last else side * side) for plane in planes),
+        # The two formats that the CPU has faster ways to write.
         "small_bytes": side == 3 and channels_last and rules.obs_dtype != "float32",
         "small_floats": side == 3 and rules.obs_dtype == "float32",
     }
-    payoffs = zip(Params._fields[FIRST_REAL:], sum(rules.payoffs, ()), strict=True)
-    return Params(
-        **{name: np.uint32(value) for name, value in words.items()},
-        **{name: np.bool_(value) for name, value in flags.items()},
-        **{name: real(value) for name, value in payoffs},
-    )
+    return make_params(rules, real, **own)
 
 
 def branch(flag: Flag, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:

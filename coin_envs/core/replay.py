@@ -1,4 +1,4 @@
-"""Check steps that were played elsewhere against the transition, without their random words."""
+"""Check two-player steps that were played elsewhere, without their random words."""
 
 import itertools
 from typing import NamedTuple
@@ -54,17 +54,18 @@ def check_coins(
     rules: Rules, before: Board, after: Board, picks: Picks | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the `picks` and `coins` of `check_steps`. With `picks=None`, any picks will do."""
-    params, moved = params_of(rules), before._replace(red=after.red, blue=after.blue)
+    params, moved = params_of(rules), Board(*after.players, *before.coins)
     code = None if picks is None else pick_code(np, picks)
     picked, followed = np.zeros((2, *np.shape(before.red)), bool)
     flips = (np.False_, np.True_)
     ties, owners = flips[: 1 + int(params.tie_random)], flips[: 1 + int(params.random_owner)]
     for flip, owner in itertools.product(ties, owners):
-        left, taken, respawn = take_coins(np, params, moved, Chance(flip, None, None, owner))
-        fits = np.ones_like(picked) if code is None else pick_code(np, taken) == code
+        left, took, respawn = take_coins(np, params, moved, Chance(flip, (~owner, owner), ()))
+        fits = np.ones_like(picked) if code is None else pick_code(np, Picks.of(took)) == code
         picked |= fits
-        for due, stays, seen in zip(respawn[:2], left[2:], after[2:], strict=True):
-            avoided = params.spawn_avoids & ((seen == respawn.low) | (seen == respawn.high))
+        low, high = respawn.avoided
+        for due, stays, seen in zip(respawn.due, left.coins, after.coins, strict=True):
+            avoided = params.spawn_avoids & ((seen == low) | (seen == high))
             fits &= np.where(due, (seen != ABSENT) & ~avoided, seen == stays)
         followed |= fits
     return picked, followed & is_possible(rules, after)
@@ -72,6 +73,6 @@ def check_coins(
 
 def noise_words(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     """Return a word from each interval on which `slip` is constant, and its probability."""
-    count, share = rules.num_actions, int(params_of(rules).noise_share)
-    words = 2 * np.minimum(np.arange(count + 1) * share, 2**31 - 1)
+    count = rules.num_actions
+    words = 2 * np.minimum([0, *map(int, params_of(rules).noise_cuts[:count])], 2**31 - 1)
     return words.astype(np.uint32), np.array([rules.noise / count] * count + [1 - rules.noise])

@@ -9,7 +9,8 @@ import numpy as np
 
 from coin_envs._support.checks import check_int, check_name, check_number
 
-PLAYERS = ("red", "blue")
+SEATS = ("red", "blue", "green", "yellow", "purple", "orange", "cyan", "pink")
+PLAYERS = SEATS[:2]
 DIRECTIONS = {"right": (0, 1), "left": (0, -1), "down": (1, 0), "up": (-1, 0), "stay": (0, 0)}
 CHOICES = {
     "edges": ("wrap", "walls"),
@@ -18,7 +19,9 @@ CHOICES = {
     "next_owner": ("other", "random"),
     "pickup": ("either", "both"),
     "tie": ("both", "random", "red", "blue"),
+    "penalty_per": ("thief", "coin"),
     "obs_view": ("own", "shared", "egocentric"),
+    "obs_others": ("apart", "pooled"),
     "obs_layout": ("hwc", "chw"),
     "obs_dtype": ("uint8", "int8", "float32"),
 }
@@ -27,10 +30,9 @@ _FIRST_RELEASE = (
     *("grid_size", "max_steps", "coins", "moves", "start", "spawn", "tie", "payoffs"),
     *("shared_reward", "obs_view", "obs_layout", "obs_flat", "obs_dtype"),
 )
-# A reward is a float32 sum of up to six payoffs.
-_LARGEST_PAYOFF = 1e37
+_LARGEST_REWARD = 6e37  # well within float32
 
-Payoffs = tuple[tuple[float, float, float], tuple[float, float, float]]
+Payoffs = tuple[tuple[float, float, float], ...]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
@@ -40,22 +42,32 @@ class Rules:
     Attributes:
         grid_size: Side of the board, 2 to 64.
         max_steps: Steps in an episode, 1 to 2**28 - 1.
-        coins: 1 for one coin of alternating color, 2 for one coin per player.
+        players: The number of players, P, from 2 to 8.
+        coins: 1 for one coin of changing color, or P for one coin per player.
         moves: Action `i` is `moves[i]`: two or more of right, left, down, up, stay.
         edges: "wrap" if a move off the board comes back on the opposite side, or "walls" if it
             leaves the player where it is.
         noise: The probability, from 0 to 1, that a player's action is replaced by a uniform draw
             from all actions. It applies to each player and step independently.
-        start: "distinct", or "independent" if the players may start on one cell.
+        start: "distinct", or "independent" if players may start on one cell.
         spawn: Where a coin appears. "free" is a cell with no player and no other coin, and
             "anywhere" is any cell. With "elsewhere", a single coin starts on a free cell, and
             returns on any cell but the one where it was taken.
-        next_owner: The color in which a single coin returns: the "other" one, or a "random" one.
-        pickup: "either" if one player can take a coin, or "both" if both must stand on it.
-        tie: Who takes a coin that both reach: "both", "random", "red" or "blue".
-        payoffs: (own, other, robbed) for red, then for blue.
-        shared_reward: Whether both get the sum of the two rewards.
+        next_owner: The color in which a single coin returns: "other" is the next seat's, and
+            "random" is any seat's.
+        pickup: "either" if one player can take a coin, or "both" if both of two players must stand
+            on it.
+        tie: Who takes a coin that both reach: "both", "random", "red" or "blue". With more than
+            two players it must be "both": everybody on a coin takes it.
+        payoffs: (own, other, robbed) for each seat, red's first. Two equal rows serve any number
+            of players.
+        penalty_per: Whether an owner is charged `robbed` for each "thief" who takes its coin in a
+            step, or once for the "coin". With two players that is the same.
+        shared_reward: Whether all get the sum of the rewards.
         obs_view: "own", "shared" or "egocentric".
+        obs_others: "apart" gives each player and each coin a plane. "pooled" gives four planes: me,
+            the count of the others, my coin, and the count of theirs. With two players that is the
+            same.
         obs_layout: "hwc" or "chw".
         obs_flat: Whether observations are flattened, in C order.
         obs_dtype: "uint8", "int8" or "float32".
@@ -63,6 +75,7 @@ class Rules:
 
     grid_size: int = 3
     max_steps: int = 20
+    players: int = 2
     coins: int = 1
     moves: tuple[str, ...] = ("right", "left", "down", "up")
     edges: str = "wrap"
@@ -73,8 +86,10 @@ class Rules:
     pickup: str = "either"
     tie: str = "both"
     payoffs: Payoffs = ((1, 1, -2), (1, 1, -2))
+    penalty_per: str = "thief"
     shared_reward: bool = False
     obs_view: str = "own"
+    obs_others: str = "apart"
     obs_layout: str = "hwc"
     obs_flat: bool = False
     obs_dtype: str = "uint8"
@@ -83,26 +98,32 @@ class Rules:
         given = dict(vars(self))
         if isinstance(given["obs_dtype"], type | np.dtype):
             given["obs_dtype"] = np.dtype(given["obs_dtype"]).name
+        players = check_int("players", self.players, 2, len(SEATS))
         vars(self).update(
             {name: check_name(name, given[name], known) for name, known in CHOICES.items()},
             grid_size=check_int("grid_size", self.grid_size, 2, 64),
             max_steps=check_int("max_steps", self.max_steps, 1, 2**28 - 1),
-            coins=check_int("coins", self.coins, 1, 2),
+            players=players,
+            coins=check_int("coins", self.coins, 1, players),
             moves=_check_moves(self.moves),
             noise=check_number("noise", self.noise, 1) + 0.0,
-            payoffs=_check_payoffs(self.payoffs),
+            payoffs=check_payoffs(self.payoffs, players),
             shared_reward=check_bool("shared_reward", self.shared_reward),
             obs_flat=check_bool("obs_flat", self.obs_flat),
         )
+        if players == 2:  # they change nothing, so rules that differ only in them are equal
+            vars(self).update(penalty_per=Rules.penalty_per, obs_others=Rules.obs_others)
+        else:
+            _check_many_players(self)
         _check_combination(self)
 
     @property
     def obs_shape(self) -> tuple[int, ...]:
         """The shape of one player's observation of one game."""
-        side = self.grid_size
+        side, planes = self.grid_size, 4 if self.obs_others == "pooled" else 2 * self.players
         if self.obs_flat:
-            return (4 * side * side,)
-        return (side, side, 4) if self.obs_layout == "hwc" else (4, side, side)
+            return (planes * side * side,)
+        return (side, side, planes) if self.obs_layout == "hwc" else (planes, side, side)
 
     @property
     def num_actions(self) -> int:
@@ -145,22 +166,73 @@ def check_bool(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_player(player: object) -> int:
-    """The index of a seat given as "red", "blue", 0 or 1."""
+def seat_names(rules: Rules) -> tuple[str, ...]:
+    """The color of each seat: red, blue, green, and so on."""
+    return SEATS[: rules.players]
+
+
+def check_player(player: object, players: int = 2) -> int:
+    """The index of one of so many seats, given as a color such as "red" or as that index."""
     if isinstance(player, str):
-        return PLAYERS.index(check_name("player", player.lower().removeprefix("player_"), PLAYERS))
-    return check_int("player", player, 0, 1)
+        color = player.lower().removeprefix("player_")
+        return SEATS.index(check_name("player", color, SEATS[:players]))
+    return check_int("player", player, 0, players - 1)
 
 
 def is_symmetric(rules: Rules) -> bool:
-    """Whether swapping the two colors leaves the payoffs and the ties as they are."""
-    return rules.payoffs[0] == rules.payoffs[1] and rules.tie in ("both", "random")
+    """Whether every seat has the same payoffs, wins ties as often, and gets as many coins."""
+    rates, tie = getattr(rules, "growth", ()), getattr(rules, "tie", "both")  # a room has no ties
+    return len(set(rules.payoffs)) == 1 and len(set(rates)) < 2 and tie in ("both", "random")
+
+
+def is_two_player_grid(rules: object) -> bool:
+    """Whether the rules are those of the original game: two players, and not a room."""
+    return isinstance(rules, Rules) and rules.players == 2
+
+
+def check_two_player_grid(rules: Rules, what: str, why: str) -> None:
+    """Refuse a room, or more than two players, for `what` cannot work there. `why` says why not."""
+    if not isinstance(rules, Rules):
+        raise ValueError(f"{what} cannot take a coin room: {why}")
+    check_two_players(rules, what, why)
+
+
+def check_two_players(rules: Rules, what: str, why: str) -> None:
+    """Refuse more than two players, for `what` cannot work with them. `why` says why not."""
+    if rules.players > 2:
+        raise ValueError(f"{what} needs two players, and these rules have {rules.players}: {why}")
+
+
+def _check_many_players(rules: Rules) -> None:
+    players, cells = rules.players, rules.grid_size**2
+    if rules.coins not in (1, players):
+        raise ValueError(f"coins must be 1, or {players} for one each, got {rules.coins}")
+    for name in ("pickup", "tie"):
+        if getattr(rules, name) != getattr(Rules, name):
+            raise ValueError(
+                f"{name}={getattr(rules, name)!r} needs two players; with {players}, everybody on "
+                f"a coin takes it, which is {name}={getattr(Rules, name)!r}"
+            )
+    if (rules.obs_others, rules.obs_view) == ("pooled", "shared"):
+        raise ValueError(
+            "obs_others='pooled' needs obs_view 'own' or 'egocentric': a shared view has no 'me'"
+        )
+    if rules.spawn != "anywhere" and cells < players + rules.coins:
+        raise ValueError(
+            f"a board of {cells} cells is too small for {players} players and {rules.coins} "
+            "coin(s) on free cells; raise grid_size"
+        )
+    if rules.start == "distinct" and cells < players:
+        raise ValueError(
+            f"a board of {cells} cells is too small for {players} players to start on distinct "
+            "cells; raise grid_size"
+        )
 
 
 def _check_combination(rules: Rules) -> None:
-    if rules.coins == 2 and rules.next_owner == "random":
-        raise ValueError("next_owner='random' needs coins=1: each of two coins keeps its color")
-    if rules.coins == 2 and rules.spawn == "elsewhere":
+    if rules.coins > 1 and rules.next_owner == "random":
+        raise ValueError("next_owner='random' needs coins=1: each of several coins keeps its color")
+    if rules.coins > 1 and rules.spawn == "elsewhere":
         raise ValueError(
             "spawn='elsewhere' needs coins=1: it does not say whether two coins may share a cell"
         )
@@ -174,15 +246,16 @@ def _check_combination(rules: Rules) -> None:
         )
 
 
-def _is_list(value: object, length: int | None = None) -> bool:
+def is_list(value: object, length: int | None = None) -> bool:
+    """Whether `value` is a list, tuple or array, and of that length if one is given."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes)
-    return is_list and length in (None, len(value))  # type: ignore[arg-type]
+    listed = isinstance(value, Sequence) and not isinstance(value, str | bytes)
+    return listed and length in (None, len(value))  # type: ignore[arg-type]
 
 
 def _check_moves(moves: Any) -> tuple[str, ...]:
-    if not _is_list(moves):
+    if not is_list(moves):
         raise TypeError(f"moves must be a list of names such as ['left', 'up'], got {moves!r}")
     names = tuple(str(check_name("move", move, DIRECTIONS)) for move in moves)
     if len(names) < 2 or len(set(names)) < len(names):
@@ -190,14 +263,24 @@ def _check_moves(moves: Any) -> tuple[str, ...]:
     return names
 
 
-def _check_payoffs(payoffs: Any) -> tuple[tuple[float, ...], ...]:
-    if not (_is_list(payoffs, 2) and all(_is_list(row, 3) for row in payoffs)):
+def check_payoffs(payoffs: Any, players: int = 2) -> tuple[tuple[float, ...], ...]:
+    """`payoffs` as a row of three floats for each player. Two equal rows serve any number."""
+    if not (is_list(payoffs) and len(payoffs) > 1 and all(is_list(row, 3) for row in payoffs)):
         raise ValueError(
-            f"payoffs must be two rows of (own, other, robbed), red's first, got {payoffs!r}"
+            "payoffs must be two rows of (own, other, robbed), or one for each player, red's "
+            f"first, got {payoffs!r}"
         )
-    for value in (*payoffs[0], *payoffs[1]):
+    largest = _LARGEST_REWARD / (players * (2 * players - 1))  # the terms of a shared reward
+    for value in (value for row in payoffs for value in row):
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"payoffs must be numbers, got {value!r}")
-        if not abs(cast(float, value)) <= _LARGEST_PAYOFF:
-            raise ValueError(f"payoffs must be finite and within ±{_LARGEST_PAYOFF}, got {value}")
-    return tuple(tuple(float(value) + 0.0 for value in row) for row in payoffs)
+        if not abs(cast(float, value)) <= largest:
+            raise ValueError(f"payoffs must be finite and within ±{largest:.3g}, got {value}")
+    rows = tuple(tuple(float(value) + 0.0 for value in row) for row in payoffs)
+    if rows == rows[:1] * 2:
+        return rows[:1] * players
+    if len(rows) != players:
+        raise ValueError(
+            f"payoffs must have a row for each of {players} players, or two equal rows, got {rows}"
+        )
+    return rows

@@ -1,22 +1,19 @@
 """`GameState`: a copy of some games, to set again, select from or save."""
 
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from coin_envs._support.archives import load_archive, save_archive
 from coin_envs._support.files import FilePath
-from coin_envs.core.boards import (
-    from_coordinates,
-    is_possible,
-    most_players_on_a_coin,
-    to_coordinates,
-)
-from coin_envs.core.packed_game import EPISODE, T, pack_board, unpack_board
+from coin_envs.core.packed_game import PackedGame
 from coin_envs.core.rules import Rules
+from coin_envs.core.variant import variant_of
 
-_FORMAT = 1
+_FORMAT = 2  # format 1 holds two players on a grid, and is still written for those
+_GAMES_AXIS = {"t": 0, "took": 2}  # in all other arrays it is 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +24,10 @@ class GameState:
     The fields are NumPy arrays, or JAX arrays under JAX.
 
     Attributes:
-        positions: int16 (2, N, 2), the row and column of red and of blue.
-        coins: int16 (2, N, 2), those of red's and of blue's coin, -1 if it is absent.
+        positions: int16 (P, N, 2), the row and column of each player.
+        coins: int16 (P, N, 2), those of each player's coin, -1 if it is absent. In a room it is
+            bool (2, N, rows, columns), and the state also has `headings`, int8 (2, N), and the
+            last step's `took`, bool (2, 2, N).
         t: int32 (N,), the steps played in the episode.
     """
 
@@ -36,7 +35,7 @@ class GameState:
     coins: Any
     t: Any
     _streams: Any = field(repr=False)
-    _grid_size: int = field(repr=False)
+    _grid_size: Any = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.t)
@@ -50,8 +49,8 @@ class GameState:
         index = np.atleast_1d(np.arange(len(self))[games])
         if index.ndim != 1:
             raise ValueError(f"games are selected along one axis, got shape {index.shape}")
-        arrays = (self.positions[:, index], self.coins[:, index], self.t[index])
-        return GameState(*arrays, self._streams[:, index], self._grid_size)
+        arrays = {name: getattr(self, name) for name in self._shapes(0, 0)}
+        return replace(self, **{k: v.take(index, _GAMES_AXIS.get(k, 1)) for k, v in arrays.items()})
 
     def save(self, path: FilePath) -> None:
         """Write the state as a versioned `.npz`, whole or not at all.
@@ -59,10 +58,10 @@ class GameState:
         Args:
             path: The file. If it exists, it is replaced.
         """
-        self._check_arrays(len(self))
-        arrays = {"positions": self.positions, "coins": self.coins, "t": self.t}
-        header = {"grid_size": self._grid_size}
-        save_archive(path, "state", _FORMAT, header, {**arrays, "streams": self._streams})
+        players = len(self.positions)
+        arrays = {k.lstrip("_"): v for k, v in self._checked(players, len(self)).items()}
+        version = 1 if players == 2 and type(self) is GameState else _FORMAT
+        save_archive(path, "state", version, {"grid_size": self._grid_size}, arrays)
 
     @classmethod
     def load(cls, path: FilePath) -> "GameState":
@@ -74,72 +73,92 @@ class GameState:
         Raises:
             ValueError: The file is damaged, is not a state, or has a newer format.
         """
-        names = ("positions", "coins", "t", "streams", "grid_size")
-        state = cls(*load_archive(path, "state", _FORMAT, names).values())
+        size = load_archive(path, "state", _FORMAT, ["grid_size"])["grid_size"]
+        is_room = isinstance(size, list)
+        names = ["positions", "coins", "t", "streams", *["headings", "took"] * is_room]
+        arrays = list(load_archive(path, "state", _FORMAT, names).values())
+        kind, size = (RoomState, tuple(size)) if is_room else (GameState, size)
+        state = kind(*arrays[:4], size, *arrays[4:])
         try:
-            state._check_arrays(np.size(state.t))
+            state._checked(len(state.positions), np.size(state.t))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: {error}") from None
         return state
 
-    def _check_arrays(self, count: int) -> list[np.ndarray]:
-        shapes = {
-            "positions": (2, count, 2),
-            "coins": (2, count, 2),
-            "t": (count,),
-            "_streams": (3, count),
-        }
-        arrays = [np.asarray(getattr(self, name)) for name in shapes]
-        for (name, shape), array in zip(shapes.items(), arrays, strict=True):
+    def _shapes(self, players: int, count: int) -> dict[str, tuple[int, ...]]:
+        cells = (players, count, 2)
+        return {"positions": cells, "coins": cells, "t": (count,), "_streams": (3, count)}
+
+    def _checked(self, players: int, count: int) -> dict[str, np.ndarray]:
+        """Return the arrays by name, if they have the shapes of so many players and games."""
+        arrays = {}
+        for name, shape in self._shapes(players, count).items():
+            array = arrays[name] = np.asarray(getattr(self, name))
             if array.shape != shape:
                 raise ValueError(
                     f"state.{name} must be {shape} for {count} games, got {array.shape}"
                 )
-            if array.dtype.kind not in "iu":
+            if isinstance(self, RoomState) and name in ("coins", "took"):
+                if array.dtype != bool:
+                    raise TypeError(f"state.{name} must hold booleans, got {array.dtype}")
+            elif array.dtype.kind not in "iu":
                 raise TypeError(f"state.{name} must hold integers, got {array.dtype}")
         return arrays
 
 
+@dataclass(frozen=True, eq=False)
+class RoomState(GameState):
+    """The `GameState` of a coin room."""
+
+    headings: Any
+    took: Any
+
+    def _shapes(self, players: int, count: int) -> dict[str, tuple[int, ...]]:
+        room = {"coins": (2, count, *self._grid_size), "headings": (2, count)}
+        return super()._shapes(2, count) | room | {"took": (2, 2, count)}
+
+
 def check_state(state: GameState, rules: Rules) -> None:
-    """Refuse anything but a `GameState` whose board has the size that the rules give."""
+    """Refuse anything but a `GameState` of the rules' kind of game and size of board."""
     if not isinstance(state, GameState):
         raise TypeError(f"expected a GameState, got {type(state).__name__}")
     if state._grid_size != rules.grid_size:
+        kind = "room" if isinstance(state, RoomState) else "board"
         raise ValueError(
-            f"the state is of a board with grid_size {state._grid_size}, not {rules.grid_size}"
+            f"the state is of a {kind} with grid_size {state._grid_size}, not {rules.grid_size}"
         )
 
 
-def state_of(rules: Rules, words: np.ndarray) -> GameState:
-    """Return the state of games that are given as the rows of `PackedGame`: uint32 (6, N)."""
-    side, board = rules.grid_size, unpack_board(words[0], words[1])
-    positions = to_coordinates(np, side, board.red, board.blue, np.int16)
-    coins = to_coordinates(np, side, board.red_coin, board.blue_coin, np.int16)
-    return GameState(positions, coins, words[T].astype(np.int32), words[EPISODE:].copy(), side)
+def state_of(xp: Any, rules: Rules, game: PackedGame) -> GameState:
+    """Return the state of packed games, with NumPy or JAX."""
+    kind = GameState if isinstance(rules, Rules) else RoomState
+    return kind(
+        **variant_of(rules).unpack(xp, game.board),
+        t=game.t.astype(np.int32),
+        _streams=xp.stack([game.episode, game.key0, game.key1]),
+        _grid_size=rules.grid_size,
+    )
+
+
+def game_of(xp: Any, rules: Rules, state: GameState) -> PackedGame:
+    """The inverse of `state_of`. It checks nothing."""
+    board = variant_of(rules).pack(xp, _board_of(vars(state)))
+    return PackedGame(list(board), state.t.astype(np.uint32), *state._streams)
 
 
 def words_of(rules: Rules, state: GameState, count: int) -> np.ndarray:
-    """The inverse of `state_of`. Refuses a state that `count` games of these rules cannot be in."""
+    """Return the `PackedGame.words` of a state, if `count` games of these rules can be in it."""
     check_state(state, rules)
-    positions, coins, t, streams = state._check_arrays(count)
-    side = rules.grid_size
-
-    def refuse_unless(fits: np.ndarray, fault: str) -> None:
+    if np.ndim(state.positions) == 3 and len(state.positions) != rules.players:
+        raise ValueError(f"the state has {len(state.positions)} players, not {rules.players}")
+    arrays = state._checked(rules.players, count)
+    on_time = (arrays["t"] >= 0) & (arrays["t"] <= rules.max_steps)
+    clock = [(on_time, f"t is not from 0 to {rules.max_steps}")]
+    for fits, fault in itertools.chain(clock, variant_of(rules).checks(_board_of(arrays))):
         if not fits.all():
             raise ValueError(f"game {np.argmin(fits)} of the state does not fit the rules: {fault}")
+    return np.array(game_of(np, rules, replace(state, **arrays)).words, np.uint32)
 
-    def on_board(pairs: np.ndarray) -> Any:
-        return ((pairs >= 0) & (pairs < side)).all(axis=-1)
 
-    refuse_unless(on_board(positions).all(axis=0), "a player is off the board")
-    placed = on_board(coins) | (coins == -1).all(axis=-1)
-    refuse_unless(placed.all(axis=0), "a coin is off the board")
-    refuse_unless((t >= 0) & (t <= rules.max_steps), f"t is not from 0 to {rules.max_steps}")
-    board = from_coordinates(np, side, positions, coins)
-    free = (
-        ", with no player or other coin on the same cell",
-        ", with at most one player and no other coin on the same cell",
-        "",
-    )[most_players_on_a_coin(rules)]
-    refuse_unless(is_possible(rules, board), f"it must have {rules.coins} coin(s){free}")
-    return np.array([*pack_board(board), t, *streams], np.uint32)
+def _board_of(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name != "t" and name[0] != "_"}

@@ -1,16 +1,20 @@
 """Random numbers: each is a function of the seed, game, episode, step and purpose."""
 
 import secrets
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from coin_envs._support.checks import check_int
 from coin_envs.core.params import Word
 
-# What a game draws two random words for. The numbers are part of every stored trajectory.
+# What a game draws random words for. The numbers are part of every stored trajectory.
 START_PLAYERS, START_COINS, SETTLE, ACTIONS, NOISE = range(5)
 MAX_STREAMS = 2**32
+
+# `draw(purpose, block=0)` gives two random words. A purpose has as many blocks as it needs.
+Draw: TypeAlias = Callable[..., tuple[Word, Word]]
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _PARITY = 0x1BD11BDA
@@ -26,6 +30,11 @@ def threefry(key0: Word, key1: Word, x0: Word, x1: Word) -> tuple[Word, Word]:
             x1 = ((x1 << bits) | (x1 >> (32 - bits))) ^ x0
         x0, x1 = x0 + keys[group % 3], x1 + keys[(group + 1) % 3] + group
     return x0, x1
+
+
+def draw_words(draw: Draw, purpose: int, count: int) -> list[Word]:
+    """The first `count` random words for a purpose."""
+    return [word for block in range((count + 1) // 2) for word in draw(purpose, block)][:count]
 
 
 def stream_key(seed_high: Word, seed_low: Word, index: Word) -> tuple[Word, Word]:

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from coin_envs._support.checks import unknown_name
+from coin_envs.core.packed_game import PackedGame
 from coin_envs.core.presets import SETTINGS, RulesLike, make_rules
-from coin_envs.core.rules import Rules
+from coin_envs.core.rules import Rules, check_two_player_grid
 from coin_envs.core.state import GameState, state_of, words_of
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.streams import seed_words
@@ -12,7 +15,7 @@ from coin_envs.engine.cpu.games import CpuGames
 
 
 class CoinGameBatch:
-    """N games under one set of rules. Arrays have the players first: 0 is red and 1 is blue.
+    """N games under one set of rules. Arrays have the P players first: 0 is red, 1 is blue.
 
     Args:
         num_envs: The number of games, N.
@@ -22,8 +25,8 @@ class CoinGameBatch:
         **fields: Changes to the rules, as for `make_rules`.
 
     Raises:
-        ValueError: The rules or the device are unknown, there is no fit GPU, or one step would
-            need more than 32 GiB.
+        ValueError: The rules or the device are unknown, there is no fit GPU, CUDA is asked for
+            a room or for more than two players, or one step would need more than 32 GiB.
     """
 
     def __init__(
@@ -42,6 +45,8 @@ class CoinGameBatch:
         if self._device == "cpu":
             self._games = CpuGames(self._rules, self._count, threads)
         elif self._device.partition(":")[0] == "cuda":
+            why = "its kernels play only two players on a grid; use the CPU, or JAX on a GPU"
+            check_two_player_grid(self._rules, f"device={self._device!r}", why)
             from coin_envs.engine.cuda.games import CudaGames
 
             self._games = CudaGames(self._rules, self._count, self._device)
@@ -73,7 +78,7 @@ class CoinGameBatch:
         return f"CoinGameBatch({self._count}, rules={self._rules}, device={self._device!r})"
 
     def reset(self, *, seed: Any = None, mask: Any = None, out: Any = None) -> Any:
-        """Start new episodes, and return all observations: (2, N, *rules.obs_shape).
+        """Start new episodes, and return all observations: (P, N, *rules.obs_shape).
 
         Args:
             seed: An integer from 0 to 2**64 - 1 starts streams (seed, 0) to (seed, N - 1). A list
@@ -92,13 +97,13 @@ class CoinGameBatch:
         """Play one step. Nothing resets by itself; if this raises, no game has moved.
 
         Args:
-            actions: Integers (2, N), or a pair of (N,). Action `i` is `rules.moves[i]`.
+            actions: Integers (P, N), or a list of P arrays (N,). Action `i` is `rules.moves[i]`.
             mask: bool (N,), the games to step. The others stand still, with zero reward and
                 their actions ignored.
             out: An earlier `Step` to fill and return, in place of a new one.
 
         Returns:
-            Both players' observations, rewards and picks, and which games have ended.
+            All players' observations, rewards and picks, and which games have ended.
 
         Raises:
             RuntimeError: A game has ended, or was never reset.
@@ -112,7 +117,7 @@ class CoinGameBatch:
         return games.checked_step(actions, mask, out)
 
     def observe(self, *, out: Any = None) -> Any:
-        """Return the current observations: (2, N, *rules.obs_shape).
+        """Return the current observations: (P, N, *rules.obs_shape).
 
         Args:
             out: An array to fill and return, in place of a new one.
@@ -132,7 +137,7 @@ class CoinGameBatch:
             RuntimeError: The games were never reset.
         """
         self._games.check_started()
-        return state_of(self._rules, self._games.read())
+        return state_of(np, self._rules, PackedGame.of(self._games.read()))
 
     def set_state(self, state: GameState, *, seed: Any = None) -> None:
         """Put the games in a saved state.

@@ -18,7 +18,12 @@ def as_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
     is_array = type(actions) is np.ndarray
     if is_array and actions.shape == shape and actions.dtype in _NATIVE and actions.flags.carray:
         return actions
-    if isinstance(actions, list | tuple) and len(shape) == len(actions) == 2:
+    if isinstance(actions, list | tuple) and len(shape) == 2:
+        if len(actions) != shape[0]:
+            raise ValueError(
+                f"actions must have shape {shape}, a row for each of {shape[0]} players, "
+                f"got {len(actions)} rows"
+            )
         rows = [_integers(row, shape[1:], "each player's actions") for row in actions]
         # A uint64 that turns negative here was out of range, and still is.
         return np.array([row.astype(np.int64, copy=False) for row in rows])

@@ -5,13 +5,14 @@ from collections.abc import Generator
 
 import numpy as np
 
-from coin_envs.codegen.packed_params import WIDTH, packed_params
-from coin_envs.core.picks import TALLIED_ROWS
+from coin_envs.codegen.packed_params import WIDTH
+from coin_envs.core.boards import check_numbered
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import seed_words
 from coin_envs.core.table import Table
 from coin_envs.engine import threads
-from coin_envs.engine.cpu.table_kernels import BLOCK, play_steps
+from coin_envs.engine.cpu.kernels import kernels_of
+from coin_envs.engine.cpu.table_kernels import BLOCK, TALLIED_ROWS, play_steps
 
 _STEPS_PER_CALL = 2**18  # summed over the games of a block: about a millisecond of work
 _LARGEST_BLOCK = 2**14  # in episodes; it bounds the memory of the blocks that are played ahead
@@ -45,7 +46,9 @@ def play_tables(
         at each step, summed over the episodes, uint32 (kept_steps, 4); and discounted and summed
         over the steps and episodes, float64 (4,).
     """
-    packed, tables, closed = packed_params(rules), (*red.arrays, *blue.arrays), threading.Event()
+    check_numbered(rules)
+    packed, tables = kernels_of(rules).packed, (*red.arrays, *blue.arrays)
+    closed = threading.Event()
     size = min(_LARGEST_BLOCK, WIDTH * max(1, _STEPS_PER_CALL // rules.max_steps // WIDTH))
     # An episode takes several calls only if it is so long that a block has just WIDTH games.
     steps = _STEPS_PER_CALL // WIDTH

@@ -4,17 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.codegen.packed_params import packed_params
-from coin_envs.core.packed_game import T, unpack_board
-from coin_envs.core.picks import COUNTS, LAST_STEP, pick_statistics
-from coin_envs.core.rules import Rules
-from coin_envs.core.step import Step, check_size, step_layout
+from coin_envs.core.boards import unpack_board
+from coin_envs.core.picks import pick_statistics, unpack_steps
+from coin_envs.core.rules import Rules, seat_names
+from coin_envs.core.step import Step, check_size
 from coin_envs.core.table import Table
 from coin_envs.core.transition import Board
-from coin_envs.engine.cpu import kernels, table_kernels
+from coin_envs.engine.cpu import table_kernels
 from coin_envs.engine.cpu.games import NO_OBS, CpuGames, obs_bytes
 
 AGENTS = ("player_red", "player_blue")
+
+
+def agent_names(rules: Rules) -> tuple[str, ...]:
+    """The name of each seat in a multi-agent environment: player_red, player_blue, and so on."""
+    return tuple(f"player_{color}" for color in seat_names(rules))
 
 
 class TrackedBatch(CpuGames):
@@ -30,22 +34,37 @@ class TrackedBatch(CpuGames):
     @property
     def t(self) -> np.ndarray:
         """The steps that each game has played in its episode: uint32 (N,), a view."""
-        return self.state[T]
+        return self.state[self.rows.t]
 
     @property
     def boards(self) -> np.ndarray:
-        """Each game's board as the two words of `pack_board`: uint32 (2, N), a view."""
-        return self.state[:T]
+        """Each game's board, as its variant packs it: uint32 (words, N), a view."""
+        return self.state[: self.rows.t]
+
+    @property
+    def last_steps(self) -> np.ndarray:
+        """Each game's last step as `pack_steps` packs it: uint32 (words, N), a view. 0 at t = 0."""
+        return self.state[self.rows.last_step :]
 
     @property
     def last_step(self) -> np.ndarray:
-        """Each game's last picks and actions, as `pack_step` packs them: uint32 (N,), a view."""
-        return self.state[LAST_STEP]
+        """The one word of `last_steps` that two players need: uint32 (N,), a view."""
+        return self.state[self.rows.last_step]
+
+    @property
+    def took(self) -> np.ndarray:
+        """Who took whose coin on each game's last step: bool (P, P, N), by taker and then owner."""
+        return unpack_steps(self.rules.players, self.last_steps)[0]
+
+    @property
+    def last_actions(self) -> np.ndarray:
+        """The actions of each game's last step: int64 (P, N), and -1 where t is 0."""
+        return np.where(self.t > 0, unpack_steps(self.rules.players, self.last_steps)[1], -1)
 
     @property
     def pick_counts(self) -> np.ndarray:
-        """The count of each of `Picks` in each game's episode so far: uint32 (4, N), a view."""
-        return self.state[COUNTS:LAST_STEP]
+        """Each player's own and then others' coins in this episode: uint32 (2 P, N), a view."""
+        return self.state[self.rows.counts : self.rows.last_step]
 
     def actions(self, player: int) -> np.ndarray:
         """The actions that `player` has chosen for the next step: uint8 (N,), a view."""
@@ -56,9 +75,9 @@ class TrackedBatch(CpuGames):
         self.moves[player, games] = actions
 
     def action_words(self) -> np.ndarray:
-        """The random words from which both players' next actions are drawn: uint32 (2, N)."""
-        words = np.empty((2, self.count), np.uint32)
-        kernels.draw_action_words(0, self.count, self.state, words)
+        """The random words from which the players' next actions are drawn: uint32 (P, N)."""
+        words = np.empty(self.moves.shape, np.uint32)
+        self.kernels.draw_actions(0, self.count, self.state, words)
         return words
 
     def choose_from_table(
@@ -68,7 +87,7 @@ class TrackedBatch(CpuGames):
 
         Updates `memories`, uint32 (2, N), and writes the table's row for each game to `rows`.
         """
-        arrays = (self.packed, self.state, self.moves, rows, *table.arrays, memories)
+        arrays = (self.kernels.packed, self.state, self.moves, rows, *table.arrays, memories)
         table_kernels.choose(player, self.count, *arrays)
 
     def snapshot(self) -> np.ndarray:
@@ -77,24 +96,13 @@ class TrackedBatch(CpuGames):
 
     def restore(self, snapshot: np.ndarray) -> None:
         """Put the games back as they were at a `snapshot`."""
+        if snapshot.shape != self.state.shape:
+            raise ValueError("the snapshot is of other rules, or of another number of games")
         self.state[:], self.started = snapshot, True
-
-    def change_rules(self, rules: Rules) -> None:
-        """Play on under other rules with the same observations. Call it just before a full reset.
-
-        Raises:
-            ValueError: The rules change the shape or the dtype of the observations.
-        """
-        if step_layout(rules, self.count) != self.layout:
-            raise ValueError(
-                f"these rules give observations of {rules.obs_dtype} {rules.obs_shape}, and not "
-                f"{self.rules.obs_dtype} {self.rules.obs_shape}; make a new environment for them"
-            )
-        self.rules, self.packed = rules, packed_params(rules)
 
     def check_running(self) -> None:
         """Refuse to step a single game that has not started, or has ended."""
-        if not self.started or self.state.item(T, 0) >= self.rules.max_steps:
+        if not self.started or self.state.item(self.rows.t, 0) >= self.rules.max_steps:
             self.check_started()
             raise RuntimeError(f"the game has ended after {self.rules.max_steps} steps; reset it")
 
@@ -108,9 +116,9 @@ class TrackedBatch(CpuGames):
         return step
 
     def board(self, game: int = 0) -> Board:
-        """One game's cells."""
+        """One game's cells, on a grid."""
         self.check_started()
-        return unpack_board(self.state.item(0, game), self.state.item(1, game))
+        return unpack_board(*self.boards[:, game].tolist())
 
     def counts(self, player: int) -> np.ndarray:
         """The player's own and other picks in each game's episode so far: int64 (2, N)."""

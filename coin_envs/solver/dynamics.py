@@ -13,12 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coin_envs.core import transition
-from coin_envs.core.boards import board_count, board_index, boards_at, possible_indices
+from coin_envs.core.boards import (
+    board_count,
+    board_index,
+    boards_at,
+    check_numbered,
+    possible_indices,
+)
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, pick_code
 from coin_envs.core.replay import noise_words
 from coin_envs.core.rules import Rules
-from coin_envs.core.transition import Board, Chance
+from coin_envs.core.transition import Board, Chance, Picks
 
 # The fields that cannot change a transition. Any other, also one that is added later, may.
 _WITHOUT_EFFECT = (
@@ -57,6 +63,7 @@ def dynamics(rules: Rules) -> Dynamics:
 
     Rules that differ only in length, payoffs, observations or noise share the large arrays.
     """
+    check_numbered(rules)
     plain = replace(rules, noise=0, **{name: getattr(Rules, name) for name in _WITHOUT_EFFECT})
     return _dynamics(plain)._replace(slip=_slip(rules))
 
@@ -64,6 +71,7 @@ def dynamics(rules: Rules) -> Dynamics:
 @lru_cache(maxsize=32)
 def possible_pick_codes(rules: Rules) -> list[int]:
     """Return the pick codes that a step can have, under any `tie` that these rules allow."""
+    check_numbered(rules)
     ties = ("both",) if rules.pickup == "both" else ("both", "random")
     small = (replace(rules, grid_size=2, moves=Rules.moves, tie=tie) for tie in ties)
     return np.unique(np.concatenate([dynamics(each).code for each in small])).tolist()
@@ -75,7 +83,9 @@ def _dynamics(rules: Rules) -> Dynamics:
     boards = boards_at(rules, np.arange(count))
     actions = np.arange(rules.num_actions, dtype=np.uint32)
     columns = Board._make(cells[:, None, None] for cells in boards)
-    moved = board_index(np, params, transition.move(np, params, columns, actions[:, None], actions))
+    moved = board_index(
+        np, params, transition.move(np, params, columns, (actions[:, None], actions))
+    )
     sources = np.unique(moved[possible_indices(rules)])
     source, target, code, chance = _outcomes(rules, sources)
     first = np.searchsorted(source, np.arange(count + 1))
@@ -97,7 +107,12 @@ def _start(rules: Rules) -> np.ndarray:
     params, cells = params_of(rules), rules.grid_size**2
     (red, blue), weights = _grid(*[_words([cells, cells - 1])] * 2)
     chance, chance_weights = _chances(rules)
-    board = transition.start(np, params, red[:, None], blue[:, None], chance)
+    board = transition.start(
+        np,
+        params,
+        (red[:, None], blue[:, None]),
+        chance._replace(owner=(~chance.flip, chance.flip)),
+    )
     weights = np.outer(weights, chance_weights)
     return np.bincount(board_index(np, params, board).ravel(), weights.ravel(), board_count(rules))
 
@@ -109,9 +124,9 @@ def _outcomes(rules: Rules, sources: np.ndarray) -> tuple[np.ndarray, ...]:
     keys, sums = [], []
     for part in np.array_split(sources, -(-len(sources) * len(weights) // 2**18)):
         before = Board._make(cells[:, None] for cells in boards_at(rules, part))
-        board, picks = transition.settle(np, params, before, chance)
+        board, took = transition.settle(np, params, before, chance)
         key = (part[:, None].astype(np.int64) * count + board_index(np, params, board)) * PICK_CODES
-        unique, inverse = np.unique(key + pick_code(np, picks), return_inverse=True)
+        unique, inverse = np.unique(key + pick_code(np, Picks.of(took)), return_inverse=True)
         keys.append(unique)
         sums.append(np.bincount(inverse.ravel(), np.tile(weights, len(part))))
     outcomes = np.unravel_index(np.concatenate(keys), (count, count, PICK_CODES))
@@ -126,7 +141,8 @@ def _chances(rules: Rules) -> tuple[Chance, np.ndarray]:
     flips = np.array([False, True]), np.array([0.5, 0.5])
     owners = flips if rules.next_owner == "random" else (np.array([False]), np.ones(1))
     (flip, *coins, owner), weights = _grid(flips, *[words] * rules.coins, owners)
-    return Chance(flip, coins[0], coins[-1], owner), weights  # a single coin reads only one word
+    # A single coin reads only one of the two words.
+    return Chance(flip, (~owner, owner), (coins[0], coins[-1])), weights
 
 
 def _words(sizes: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -15,13 +15,14 @@ import pytest
 import coin_envs
 from coin_envs import CoinGameBatch
 from coin_envs.codegen import compiling
-from coin_envs.engine.cpu import kernels
+from coin_envs.engine.cpu.kernels import kernels_of
 
 
 def test_the_step_kernel_uses_vector_instructions():
     games = CoinGameBatch(1)
     games.reset()
     games.step([[0], [0]])
+    kernels = kernels_of(games.rules)
     fresh = numba.njit(kernels.step.py_func)  # a cached kernel cannot be inspected
     fresh.compile(kernels.step.signatures[0])
     packed_adds = re.findall(
@@ -132,7 +133,7 @@ def test_an_edit_to_an_inlined_file_is_noticed(tmp_path):
 
     before, transition = run(), copy / "core/transition.py"
     assert list(copy.rglob("*.nbi"))
-    rule = "_below(red_word, params.cells)"
+    rule = "below(words[0], params.cells)"
     assert rule in transition.read_text()
-    transition.write_text(transition.read_text().replace(rule, "_below(red_word, params.side)"))
+    transition.write_text(transition.read_text().replace(rule, "below(words[0], params.side)"))
     assert run() != before

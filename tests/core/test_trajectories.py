@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from coin_envs import PRESETS, CoinGameBatch, rollout
-from tests.games import play
+from coin_envs import CoinGameBatch, rollout
+from tests.games import TWO_PLAYER_PRESETS, play
 
 STORED = Path(__file__).parents[1] / "data/trajectories.json"
 
@@ -24,6 +24,6 @@ def fingerprint(name):
     return {**digests, "rules": json.dumps(games.rules.to_dict())}
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", TWO_PLAYER_PRESETS)
 def test_the_stored_trajectory(name):
     assert fingerprint(name) == json.loads(STORED.read_text())[name]

@@ -12,7 +12,14 @@ from scipy.stats import chisquare
 from coin_envs import PRESETS, CoinGameBatch, make_rules
 from coin_envs.core.streams import threefry
 from tests import reference
-from tests.games import any_rules, batch_at, boards_of, coin_fields, fixed_actions
+from tests.games import (
+    TWO_PLAYER_PRESETS,
+    any_rules,
+    batch_at,
+    boards_of,
+    coin_fields,
+    fixed_actions,
+)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +41,10 @@ BOARD_COUNTS = {"mfos": 6561, "pax": 6561, "jaxmarl": 6561, "mate": 1440, "mixed
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=[pytest.mark.slow] * (PRESETS[n].coins - 1)) for n in PRESETS],
+    [
+        pytest.param(n, marks=[pytest.mark.slow] * (PRESETS[n].coins - 1))
+        for n in TWO_PLAYER_PRESETS
+    ],
 )
 def test_every_state_and_joint_action(name):
     assert len(list(reference.all_boards(PRESETS[name]))) == BOARD_COUNTS.get(name, 1152)

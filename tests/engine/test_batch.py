@@ -235,10 +235,8 @@ def test_a_setting_cannot_be_assigned(name):
 def test_kernels_refuse_arrays_of_other_rules_or_other_games():
     games, other = TrackedBatch(make_rules(), 40), TrackedBatch(make_rules(grid_size=5), 40)
     games.restart(0)
-    with pytest.raises(ValueError, match="new environment"):
-        games.change_rules(other.rules)
     fewer = TrackedBatch(games.rules, 39)
-    for name, value in [("packed", other.packed), ("state", fewer.state)]:
+    for name, value in [("kernels", other.kernels), ("state", fewer.state)]:
         broken = copy.deepcopy(games)
         setattr(broken, name, value)
         for call in (broken.restart, broken.play, partial(broken.observe, broken.as_obs())):
@@ -249,7 +247,7 @@ def test_kernels_refuse_arrays_of_other_rules_or_other_games():
 def test_a_board_with_cells_beyond_the_grid_writes_nothing_beside_out():
     games, wall = TrackedBatch(make_rules(grid_size=4), 40), np.full(2**20, 77, np.uint8)
     games.boards[:] = 0x0FFF0FFF
-    games.observe(wall[: 2 * 40 * 64])
+    games.observe(wall[: 2 * 40 * 64].reshape(2, -1))
     assert (wall[2 * 40 * 64 :] == 77).all()
 
 
@@ -364,7 +362,7 @@ def test_files_that_are_no_state(tmp_path):
     path = tmp_path / "state.npz"
     started().get_state().save(path)
     arrays, whole = dict(np.load(path)), path.read_bytes()
-    newer = np.array(str(arrays["header"]).replace('"version": 1', '"version": 2'))
+    newer = np.array(str(arrays["header"]).replace('"version": 1', '"version": 3'))
     for change, message in [
         ({"header": newer}, "upgrade"),
         ({"t": np.array([None] * 5)}, "not a saved state"),

@@ -7,9 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from coin_envs._support.checks import check_int, check_name, check_number
-from coin_envs.core.rules import Payoffs, check_bool
-from coin_envs.core.rules import _check_payoffs as check_payoffs
-from coin_envs.core.rules import _is_list as is_list
+from coin_envs.core.rules import Payoffs, check_bool, check_payoffs, is_list
 
 # Each move is of one of three kinds, and has a number of quarter turns to the right. A player
 # turns by that much, walks in that direction from its heading, or walks in that direction from up.

@@ -20,7 +20,7 @@ from coin_envs.core.room.boards import (
 )
 from coin_envs.core.room.params import FEW_DARTS, RoomParams
 from coin_envs.core.room.rules import RELATIVE, TURN
-from coin_envs.core.transition import _below
+from coin_envs.core.transition import below
 
 Draw = Callable[..., tuple[Word, Word]]
 UP, RIGHT, DOWN, LEFT = range(4)
@@ -35,7 +35,7 @@ def start(xp: Any, params: RoomParams, words: int, draw: Draw) -> list[Word]:
         row = xp.where(second, params.second_row, params.first_row)
         column = xp.where(second, params.second_column, params.first_column)
         # Bit 0 chose the start cells. Set it to 1, so that the heading is independent of it.
-        return Player(row, column, widen(_below(word | 1, params.start_headings)), zero)
+        return Player(row, column, widen(below(word | 1, params.start_headings)), zero)
 
     empty, draw_coins = [zero] * (words - 1), partial(draw, streams.START_COINS)
     coins = branch(
@@ -135,7 +135,7 @@ def grow(
 
     def throw(index: Word, coins: list[Word]) -> list[Word]:
         cell_word, color_word = draw(index + 1)
-        cell = widen(_below(cell_word, params.rows * params.columns))
+        cell = widen(below(cell_word, params.rows * params.columns))
         grows = (darts > index) & (_coin_at(xp, coins, cell) == EMPTY)
         grows &= cell != params.first_row * params.columns + params.first_column
         grows &= cell != params.second_row * params.columns + params.second_column

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.codegen.packed_params import aligned_empty, packed_params
-from coin_envs.core.packed_game import PackedGame, T
-from coin_envs.core.picks import TALLIED_ROWS
-from coin_envs.core.rules import PLAYERS, Rules
-from coin_envs.core.step import Step, step_layout
+from coin_envs.codegen.packed_params import aligned_empty
+from coin_envs.core.rules import SEATS, Rules
+from coin_envs.core.step import Step, StepWithTook, step_layout
+from coin_envs.core.variant import variant_of
 from coin_envs.engine import inputs, threads
-from coin_envs.engine.cpu import kernels
+from coin_envs.engine.cpu.kernels import kernels_of
+from coin_envs.engine.cpu.programs import BAD_ACTION, rows_of
 from coin_envs.engine.games import Games
 
 NO_OBS = np.empty((0, 0), np.uint8)
@@ -26,23 +26,27 @@ _OBS_BYTES: weakref.WeakKeyDictionary[Step, np.ndarray] = weakref.WeakKeyDiction
 _form_of = operator.attrgetter("shape", "dtype", "flags.carray")
 
 
-def obs_bytes(obs: np.ndarray | None, rows: int = 2) -> np.ndarray:
+def obs_bytes(obs: np.ndarray | None, rows: int = 0) -> np.ndarray:
     """View contiguous observations as rows of bytes, so that one kernel serves every format."""
-    return NO_OBS if obs is None else np.ndarray((rows, obs.nbytes // rows), _BYTE, obs)
+    if obs is None:
+        return NO_OBS
+    rows = rows or len(obs)
+    return np.ndarray((rows, obs.nbytes // rows), _BYTE, obs)
 
 
 def observe_boards(rules: Rules, words: np.ndarray, *, players_first: bool = True) -> np.ndarray:
-    """Return both players' observations of boards, given as the words (2, ...) of `pack_board`.
+    """Return all players' observations of boards, given as their words: uint32 (words, ...).
 
-    The shape is (2, ..., *obs_shape) if `players_first`, and otherwise (..., 2, *obs_shape).
+    The shape is (P, ..., *obs_shape) if `players_first`, and otherwise (..., P, *obs_shape).
     """
-    games = words.shape[1:]
-    leading = (2, *games) if players_first else (*games, 2)
+    games, count = words.shape[1:], variant_of(rules).words
+    if len(words) != count:
+        raise ValueError(f"a board of these rules has {count} words, got {len(words)}")
+    leading = (rules.players, *games) if players_first else (*games, rules.players)
     obs = np.empty((*leading, *rules.obs_shape), rules.obs_dtype)
-    boards = np.require(words, np.uint32, ["C", "A", "W"]).reshape(2, -1)
-    kernel, rows = (kernels.observe, 2) if players_first else (kernels.observe_pairs, 1)
-    parts = threads.split(boards.shape[1], obs.nbytes)
-    threads.run(kernel, parts, packed_params(rules), boards, obs_bytes(obs, rows))
+    boards = np.require(words, np.uint32, ["C", "A", "W"]).reshape(count, -1)
+    parts, rows = threads.split(boards.shape[1], obs.nbytes), rules.players if players_first else 1
+    threads.run(kernels_of(rules).observe, parts, boards, obs_bytes(obs, rows))
     return obs
 
 
@@ -56,8 +60,8 @@ class CpuGames(Games):
     """N games on the CPU.
 
     Attributes:
-        state: uint32 (rows, N). The rows of `PackedGame`, and then the pick counts, if `tally`.
-        moves: uint8 (2, N), the checked actions that the next step plays.
+        state: uint32 (rows, N). The words of `PackedGame`, and then the `tally`; see `Rows`.
+        moves: uint8 (P, N), the checked actions that the next step plays.
         parts: The range of games of each thread.
     """
 
@@ -65,16 +69,17 @@ class CpuGames(Games):
         self, rules: Rules, count: int, thread_count: int | None = None, *, tally: bool = False
     ) -> None:
         self.rules, self.count = rules, count
-        self.packed = packed_params(rules)
+        self.kernels, self.rows = kernels_of(rules), rows_of(variant_of(rules))
         self.layout = step_layout(rules, count)
         self._obs_form = (*self.layout["obs"], True)
         shape, dtype = self.layout["obs"]
         self.parts = threads.split(count, math.prod(shape) * dtype.itemsize, thread_count)
-        rows = TALLIED_ROWS if tally else len(PackedGame._fields)
+        rows = self.rows.tallied if tally else self.rows.counts
         self.state = aligned_empty((rows, count), np.dtype(np.uint32))
         self.state[:] = 0
-        self.moves = np.zeros((2, count), np.uint8)
+        self.moves = np.zeros((rules.players, count), np.uint8)
         self.everyone = np.ones(count, np.bool_)
+        self._stores_took = "took" in self.layout
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         restore(self, saved)
@@ -92,14 +97,16 @@ class CpuGames(Games):
         """Allocate a `Step`."""
         obs, rewards, *flags = self.layout.values()
         empty: Any = aligned_empty if self.count >= _ALIGN_FROM else np.empty
-        return Step(empty(*obs), empty(*rewards), *[np.empty(*field) for field in flags])
+        kind = StepWithTook if self._stores_took else Step
+        return kind(empty(*obs), empty(*rewards), *[np.empty(*field) for field in flags])
 
     def seed(self, words: np.ndarray, mask: np.ndarray, episode: int) -> None:
         number = np.array([episode], np.uint32)
-        threads.run(kernels.seed, self.parts, self.state, words, mask, number)
+        threads.run(self.kernels.seed, self.parts, self.state, words, mask, number)
 
     def reset(self, mask: np.ndarray, obs: np.ndarray | None) -> None:
-        threads.run(kernels.reset, self.parts, self.packed, self.state, mask, obs_bytes(obs))
+        kernels = self.kernels
+        threads.run(kernels.reset, self.parts, kernels.packed, self.state, mask, obs_bytes(obs))
 
     def checked_step(self, actions: Any, mask: Any, out: Step | None) -> Step:
         if out is None:
@@ -131,10 +138,11 @@ class CpuGames(Games):
         if len(self.parts) > 1 or actions.dtype is not _NO_ACTIONS.dtype:
             self.load(actions, mask)  # no thread may start until all games have passed the checks
             return self.play_into(obs, out)
+        kernels, took = self.kernels, out.took if self._stores_took else None
         # fmt: off
-        faults = kernels.typed_step()(
-            0, self.count, self.packed, self.state, actions, mask, self.moves,
-            obs, out.rewards, out.truncated, out.took_own, out.took_other,
+        faults = kernels.step(
+            0, self.count, kernels.packed, self.state, actions, mask, self.moves,
+            obs, out.rewards, out.truncated, out.took_own, out.took_other, took,
         )
         # fmt: on
         if faults:
@@ -142,7 +150,8 @@ class CpuGames(Games):
 
     def load(self, actions: np.ndarray, mask: np.ndarray, player: int = 0) -> None:
         """Check integer actions (players, N), from `player`'s on, and keep them for `advance`."""
-        packed, state, moves = self.packed, self.state, self.moves[1:] if player else self.moves
+        kernels, moves = self.kernels, self.moves[player:] if player else self.moves
+        packed, state = kernels.packed, self.state
         if self.count < _CHECK_ON_THREADS:
             faults = kernels.load(0, self.count, packed, state, actions, mask, moves)
         else:
@@ -157,20 +166,21 @@ class CpuGames(Games):
 
     def play_into(self, obs: np.ndarray, out: Step) -> None:
         """Play `moves`. Write the observations to the bytes `obs`, and the rest to `out`."""
+        kernels, took = self.kernels, out.took if self._stores_took else None
         # fmt: off
         threads.run(
-            kernels.typed_step(), self.parts, self.packed, self.state, _NO_ACTIONS, self.everyone,
-            self.moves, obs, out.rewards, out.truncated, out.took_own, out.took_other,
+            kernels.step, self.parts, kernels.packed, self.state, _NO_ACTIONS, self.everyone,
+            self.moves, obs, out.rewards, out.truncated, out.took_own, out.took_other, took,
         )
         # fmt: on
 
     def observe(self, obs: np.ndarray) -> None:
         """Write all games' observations to `obs`."""
-        threads.run(kernels.observe, self.parts, self.packed, self.state, obs_bytes(obs))
+        threads.run(self.kernels.observe, self.parts, self.state, obs_bytes(obs))
 
     def read(self) -> np.ndarray:
-        """Return the rows of `PackedGame`: uint32 (6, N), a view."""
-        return self.state[: len(PackedGame._fields)]
+        """Return the `PackedGame.words`: uint32 (words, N), a view."""
+        return self.state[: self.rows.counts]
 
     def write(self, words: np.ndarray) -> None:
         """Set the rows that `read` returns."""
@@ -179,9 +189,9 @@ class CpuGames(Games):
     def _refuse(self, faults: int, actions: np.ndarray, mask: np.ndarray, player: int = 0) -> None:
         """Raise the error for the first game with one of the faults that a kernel reported."""
         rules = self.rules
-        if faults & kernels.BAD_ACTION:
+        if faults & BAD_ACTION:
             row, game = np.argwhere(mask & ((actions < 0) | (actions >= rules.num_actions)))[0]
-            who = f"{PLAYERS[player + row]}'s action in game {game}"
+            who = f"{SEATS[player + row]}'s action in game {game}"
             raise inputs.out_of_range(rules, actions[row, game], who)
-        game = np.argmax(mask & (self.state[T] >= rules.max_steps))
+        game = np.argmax(mask & (self.state[self.rows.t] >= rules.max_steps))
         raise RuntimeError(f"game {game} has ended after {rules.max_steps} steps; reset it first")

@@ -1,5 +1,6 @@
-"""The kernels that play a `Table`."""
+"""The kernels that play a `Table`, which only two players on a grid have."""
 
+from functools import partial
 from typing import Any
 
 import numba
@@ -8,24 +9,26 @@ import numpy as np
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.compiling import for_each_game, kernel
 from coin_envs.codegen.lanes import Emitter, Lanes
-from coin_envs.codegen.packed_params import unpack_params
+from coin_envs.codegen.packed_params import packed_params, unpack_params
 from coin_envs.core import streams
-from coin_envs.core.boards import board_index, coin_index
+from coin_envs.core.boards import board_index, coin_index, unpack_board
 from coin_envs.core.observation import centered
-from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, PackedGame, draw, unpack_board
+from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, PackedGame, draw
 from coin_envs.core.params import Params, branch
-from coin_envs.core.picks import COUNTS, LAST_STEP, PICK_CODES, TALLIED_ROWS, code_seen_by
+from coin_envs.core.picks import PICK_CODES, code_seen_by
+from coin_envs.core.rules import Rules
 from coin_envs.core.table import BOARDS, CUTS, LAST_TIME, MEMORIES, RELATIVE, START, UPDATE
-from coin_envs.engine.cpu.kernels import (
-    advance,
-    games_in,
-    load_game,
-    require,
-    reset_games,
-    seed_games,
-)
+from coin_envs.core.variant import variant_of
+from coin_envs.engine.cpu import programs
+from coin_envs.engine.cpu.kernels import require
 
 BLOCK = 256  # games whose state stays in the first-level cache through an episode
+_GRID = variant_of(Rules())  # it stands for all rules of two players
+_, COUNTS, LAST_STEP, TALLIED_ROWS = programs.rows_of(_GRID)
+_PACKED_ROWS = len(packed_params(_GRID.params))
+seed_games, reset_games = (
+    for_each_game(partial(p, _GRID)) for p in (programs.seed, programs.reset)
+)
 
 
 def _choose(
@@ -48,7 +51,7 @@ def _choose(
     memory = branch(header.item(MEMORIES) != 1, remember, lambda: xp.lanes(0))
 
     def look_up() -> tuple[Lanes, Lanes]:
-        board = unpack_board(game.players, game.coins).seen_by(player)
+        board = unpack_board(*game.board).seen_by(player)
         index = branch(
             header.item(RELATIVE) != 0,
             lambda: coin_index(xp, params, centered(xp, params, board)),
@@ -69,7 +72,8 @@ def _seat_program(player: int) -> Any:
     def program(
         xp: Emitter, packed: Buffer, state: Buffer, moves: Buffer, rows: Buffer, *seat: Buffer
     ) -> None:
-        params, game, memories = unpack_params(packed.row), load_game(state), seat[-1]
+        params, memories = unpack_params(_GRID.params, packed.row), seat[-1]
+        game = programs.load_game(_GRID, state)
         word = draw(game, streams.ACTIONS)[player]
         chosen = _choose(xp, params, game, state[LAST_STEP], player, word, *seat)
         moves[player], memories[player], rows[0] = chosen
@@ -84,9 +88,8 @@ _choose_red, _choose_blue = _seat_program(0), _seat_program(1)
 def choose(player: int, count: int, *arrays: np.ndarray) -> None:
     """Write a player's next moves. Arrays: params, state, moves, rows, the table, memories."""
     state, moves, rows, memories = arrays[1], arrays[2], arrays[3], arrays[-1]
-    games = games_in(state, count)
-    require(len(state) == TALLIED_ROWS and len(rows) == games)
-    require(moves.shape == memories.shape == (2, games))
+    require(len(arrays[0]) == _PACKED_ROWS and state.shape == (TALLIED_ROWS, count))
+    require(moves.shape == memories.shape == (2, count) and len(rows) == count)
     if player:
         _choose_blue(0, count, arrays)
     else:
@@ -95,14 +98,15 @@ def choose(player: int, count: int, *arrays: np.ndarray) -> None:
 
 @for_each_game
 def _play(xp: Emitter, packed: Buffer, state: Buffer, memories: Buffer, *tables: Buffer) -> None:
-    params, game, actions = unpack_params(packed.row), load_game(state), []
+    params, actions = unpack_params(_GRID.params, packed.row), []
+    game = programs.load_game(_GRID, state)
     for player, word in enumerate(draw(game, streams.ACTIONS)):
         seat = (*tables[2 * player : 2 * player + 2], memories)
         action, memories[player], _ = _choose(
             xp, params, game, state[LAST_STEP], player, word, *seat
         )
         actions.append(action)
-    advance(xp, params, state, *actions)
+    programs.advance(_GRID, xp, params, state, actions)
 
 
 @numba.njit(inline="always")
@@ -140,6 +144,7 @@ def play_steps(
         *tables: The `arrays` of red's table, and then those of blue's.
     """
     require(state.shape == (TALLIED_ROWS, BLOCK) and memories.shape == (2, BLOCK))
+    require(len(packed) == _PACKED_ROWS)
     require(len(seeds) == 3 and counts.shape == (4, seeds.shape[1]) and by_step.shape[1] == 4)
     words, before = np.empty((3, BLOCK), np.uint32), np.zeros(4, np.uint32)
     everyone, no_obs = np.ones(BLOCK, np.bool_), np.empty((0, 0), np.uint8)

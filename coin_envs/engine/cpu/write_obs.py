@@ -1,10 +1,10 @@
 """How a CPU kernel writes observations to memory. What they show is in `core/observation.py`.
 
-Any format can be written by clearing the memory and then storing the ones. The 3x3 board, which
-all presets use, has two faster ways that store whole vectors: one for bytes and one for floats.
+Any format can be written by clearing the memory and then storing the ones. Two players on the
+3x3 board have two faster ways that store whole vectors: one for bytes and one for floats.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -12,8 +12,8 @@ from numba.core import cgutils
 
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.lanes import BYTE, INDEX, REAL, Emitter, Lanes, shuffle
+from coin_envs.core.boards import unpack_board
 from coin_envs.core.observation import fixed_planes, marks, planes
-from coin_envs.core.packed_game import unpack_board
 from coin_envs.core.params import Params, widen
 from coin_envs.core.transition import Board
 
@@ -21,19 +21,22 @@ _VECTOR_WORDS = 16  # in a vector of observation bytes, which is one cache line
 _ELEMENTS = 36  # in an observation of the 3x3 board
 
 
-def write_obs(xp: Emitter, params: Params, words: Any, obs: Buffer, pairs: bool = False) -> None:
-    """Write both players' observations of the boards that `words[0]` and `words[1]` hold.
+def write_obs(
+    xp: Emitter, params: Params, words: Sequence[Lanes], obs: Buffer, pairs: bool = False
+) -> None:
+    """Write all players' observations of the boards that `words` hold.
 
     `obs` is bytes. It has a row for each player or, with `pairs`, a single row in which each
-    game's two observations follow each other. If it is empty, nothing is written.
+    game's observations follow each other. If it is empty, nothing is written.
     """
 
     def write() -> None:
-        board = unpack_board(words[0], words[1])
+        board = unpack_board(*words)
+        viewers = range(len(board.players))
 
         def using(writer: Any) -> Any:
             def write_rows() -> None:
-                shown = [planes(xp, params, board, viewer) for viewer in (0, 1)]
+                shown = [planes(xp, params, board, viewer) for viewer in viewers]
                 for row, views in enumerate([shown] if pairs else [[each] for each in shown]):
                     writer(xp, params, obs, row, views)
 
@@ -49,7 +52,7 @@ def write_obs(xp: Emitter, params: Params, words: Any, obs: Buffer, pairs: bool 
         def other() -> None:
             params.small_floats.branch(using(_expand_bits), using(_clear_and_set))
 
-        if xp.width == 1:
+        if xp.width == 1 or len(viewers) > 2:
             using(_clear_and_set)()
         else:
             params.small_bytes.branch(small_bytes, other)
@@ -138,9 +141,9 @@ def _expand_bits(xp: Emitter, params: Params, obs: Buffer, row: int, views: list
 
 
 def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
-    """Write any format: fill the current games' observations with zeros, then store the ones."""
+    """Write any format: fill the current games' observations with zeros, then store the marks."""
     builder = xp.builder
-    size = params.cells * params.item_bytes * 4
+    size = params.obs_bytes
     stride = size * len(views)
     game_bytes = builder.zext(stride.lane(0), INDEX)
     block = obs.at(obs.flat_index(row, builder.mul(obs.game, game_bytes)), BYTE)
@@ -153,11 +156,21 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     ]
     cgutils.memset(builder, block, builder.mul(game_bytes, INDEX(xp.width)), 0)
 
-    def store(one: ir.Constant) -> None:
+    def store(one: ir.Constant, add: bool) -> None:
         with cgutils.for_range(builder, INDEX(xp.width)) as loop:
-            for slot in slots:
+            for i, slot in reversed(list(enumerate(slots))):
                 offset = builder.load(builder.gep(slot, [loop.index]))
-                target = builder.gep(block, [builder.zext(offset, INDEX)])
-                builder.store(one, builder.bitcast(target, one.type.as_pointer()))
+                byte = builder.gep(block, [builder.zext(offset, INDEX)])
+                target, value = builder.bitcast(byte, one.type.as_pointer()), one
+                if add and i % len(views[0]):  # each view's first mark comes last, and sets a 1
+                    plus = builder.fadd if one.type == REAL else builder.add
+                    value = plus(builder.load(target), one)
+                builder.store(value, target)
 
-    (params.item_bytes == 1).branch(lambda: store(BYTE(1)), lambda: store(REAL(1.0)))
+    def by_dtype(add: bool) -> None:
+        (params.item_bytes == 1).branch(lambda: store(BYTE(1), add), lambda: store(REAL(1.0), add))
+
+    if len(views[0].players) == 2:
+        by_dtype(False)
+    else:
+        params.pooled.branch(lambda: by_dtype(True), lambda: by_dtype(False))

@@ -7,7 +7,7 @@ import numpy as np
 
 from coin_envs._support.extras import require
 from coin_envs.codegen.packed_params import packed_params
-from coin_envs.core.packed_game import PackedGame
+from coin_envs.core.params import params_of
 from coin_envs.core.rules import Rules
 from coin_envs.core.step import Step, step_layout
 from coin_envs.engine import inputs
@@ -28,10 +28,8 @@ class CudaGames(Games):
         self.count, self.device = count, find_device(device)
         layout = step_layout(rules, count).items()
         self.layout = {name: (shape, getattr(torch, kind.name)) for name, (shape, kind) in layout}
-        self.packed = self._upload(packed_params(rules).view(np.int32))
-        self.state = torch.zeros(
-            (len(PackedGame._fields), count), dtype=torch.int32, device=self.device
-        )
+        self.packed = self._upload(packed_params(params_of(rules)).view(np.int32))
+        self.state = torch.zeros((kernels.WORDS, count), dtype=torch.int32, device=self.device)
         self.everyone = torch.ones(count, dtype=torch.bool, device=self.device)
 
     def as_mask(self, mask: Any) -> Any:

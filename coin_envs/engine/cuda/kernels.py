@@ -13,14 +13,19 @@ from numba.cuda.core import config
 from coin_envs.codegen.lanes import INDEX, WORD, Emitter, Lanes
 from coin_envs.codegen.packed_params import ROW, unpack_params
 from coin_envs.core import packed_game as core
+from coin_envs.core.boards import unpack_board
 from coin_envs.core.observation import marks, planes
-from coin_envs.core.packed_game import EPISODE, KEY0, PackedGame
+from coin_envs.core.packed_game import PackedGame
 from coin_envs.core.params import Params, Word
+from coin_envs.core.rules import Rules
 from coin_envs.core.streams import stream_key
-from coin_envs.core.transition import rewards
+from coin_envs.core.transition import Picks, rewards
+from coin_envs.core.variant import variant_of
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 BLOCK = 128
+WORDS = 6  # of a game: the players' cells, the coins' cells, the step, the episode and the key
+_GRID = variant_of(Rules())  # it stands for all rules of two players
 _NAN, _ONE = (int(np.float32(value).view(np.uint32)) for value in ("nan", 1))
 
 
@@ -29,7 +34,9 @@ def _on_words(results: int) -> Callable[[Callable[..., Any]], Any]:
 
     def simulated(function: Callable[..., Any]) -> Any:
         def call(packed: Any, integers: tuple[int, ...]) -> tuple[Any, ...]:
-            params = unpack_params(lambda row: np.int32(packed[row, 0]).view(np.uint32))
+            params = unpack_params(
+                _GRID.params, lambda row: np.int32(packed[row, 0]).view(np.uint32)
+            )
             with np.errstate(over="ignore"):
                 words = function(np, params, *np.array(integers, np.int64).astype(np.uint32))
             return tuple(np.array(words, np.uint32).view(np.int32))
@@ -44,7 +51,8 @@ def _on_words(results: int) -> Callable[[Callable[..., Any]], Any]:
             xp, (packed, integers) = Emitter(builder, 1), signature.args
             data = context.make_array(packed)(context, builder, arguments[0]).data
             params = unpack_params(
-                lambda row: Lanes(xp, builder.load(builder.gep(data, [INDEX(row * ROW)])))
+                _GRID.params,
+                lambda row: Lanes(xp, builder.load(builder.gep(data, [INDEX(row * ROW)]))),
             )
             values = zip(cgutils.unpack_tuple(builder, arguments[1]), integers, strict=True)
             words = [Lanes(xp, context.cast(builder, *each, types.int32)) for each in values]
@@ -67,22 +75,22 @@ def _stream_key(xp: Any, params: Params, *seed: Word) -> Any:
 
 @_on_words(4)
 def _next_episode(xp: Any, params: Params, chosen: Word, *game: Word) -> Any:
-    return core.next_episode(xp, params, PackedGame(*game), chosen != 0)[:KEY0]
+    return core.next_episode(xp, _GRID, params, PackedGame.of(game), chosen != 0).words[:4]
 
 
 @_on_words(10)
 def _next_step(xp: Any, params: Params, live: Word, red: Word, blue: Word, *words: Word) -> Any:
     red = xp.where(live != 0, red, params.actions)
-    game, picks, moved = core.next_step(xp, params, PackedGame(*words), red, blue)
+    game, took, moved = core.next_step(xp, _GRID, params, PackedGame.of(words), (red, blue))
     refused = (live != 0) & ~moved
-    pay = [xp.where(refused, _NAN, each.view(np.uint32)) for each in rewards(xp, params, picks)]
-    return [*game[:EPISODE], *pay, core.ended(params, game), *picks]
+    pay = [xp.where(refused, _NAN, each.view(np.uint32)) for each in rewards(params, took)]
+    return [*game.board, game.t, *pay, core.ended(params, game), *Picks.of(took)]
 
 
 @_on_words(10)
 def _ones(xp: Any, params: Params, players: Word, coins: Word) -> Any:
     """The byte offset of each one in red's and in blue's observation, and the format."""
-    board = core.unpack_board(players, coins)
+    board = unpack_board(players, coins)
     shown = (planes(xp, params, board, viewer) for viewer in (0, 1))
     offsets = [mark * params.item_bytes for each in shown for mark in marks(xp, params, each)]
     return [*offsets, params.cells * params.item_bytes, xp.where(params.item_bytes == 1, 1, _ONE)]

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from coin_envs import PRESETS, CoinGameBatch, make_rules
 from coin_envs.engine.cuda.kernels import BLOCK, SIMULATED
 from tests.conformance import check_against_cpu, check_refused_games, host
-from tests.games import any_rules, assert_same, fixed_actions
+from tests.games import TWO_PLAYER_PRESETS, any_rules, assert_same, fixed_actions
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", TWO_PLAYER_PRESETS)
 def test_presets_have_the_cpus_bits(name):
     rules = make_rules(name, max_steps=2) if SIMULATED else PRESETS[name]
     games = CoinGameBatch(21 if SIMULATED else 10_001, rules=rules, device="cuda")
