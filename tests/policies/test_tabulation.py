@@ -56,7 +56,7 @@ def test_what_is_read_from_a_copy_of_the_view_counts(duplicate):
     for policy in (late, as_policy(late, rules="loqa")):
         table = TablePolicy.from_policy(policy, rules=make_rules(max_steps=8))
         assert_same(
-            *(rollout(each, "random", episodes=50, max_steps=8) for each in (table, policy))
+            *(rollout(each, "random", episodes=50, rules=table.rules) for each in (table, policy))
         )
     robbed = Stateless(lambda view: duplicate(view).took_other[1])
     with pytest.raises(ValueError, match="acts on the last picks"):
