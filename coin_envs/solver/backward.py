@@ -20,12 +20,29 @@ from coin_envs.core.table import Table
 from coin_envs.solver.dynamics import Dynamics, dynamics
 from coin_envs.solver.forward import move_probs, update_by_opponents_codes
 
-TIE = 1e-11  # actions whose values differ by less, relative to the largest reward, are equal
+_ROUNDING = 1e-13  # values that differ by less than this share of their size are equal
 
 
 def rewards_by_code(rules: Rules) -> np.ndarray:
     """Return red's and blue's reward for each pick code: float64 (16, 2)."""
     return np.ascontiguousarray((reward_weights(rules) @ unpack_picks(np.arange(PICK_CODES))).T)
+
+
+def reward_units(rules: Rules) -> np.ndarray:
+    """Return the size of each player's smallest payoff that is not 0, or else 0: float64 (2,)."""
+    sizes = np.abs(reward_weights(rules))
+    return np.array([min(row[row > 0], default=0.0) for row in sizes])
+
+
+@kernel
+def compare(first: float, second: float, unit: float) -> int:
+    """Return 1 if the first value is larger, -1 if the second is, and 0 if only rounding differs.
+
+    The tolerance follows these two values, so a huge payoff elsewhere in the game does not widen
+    it. A value near 0 is a sum of terms that cancel, and is as uncertain as one of size `unit`.
+    """
+    tolerance = _ROUNDING * max(abs(first), abs(second), unit)
+    return int(first > second + tolerance) - int(second > first + tolerance)
 
 
 def respond(opponent: Table, rules: Rules, player: int) -> tuple[Table, np.ndarray]:
@@ -40,17 +57,17 @@ def respond(opponent: Table, rules: Rules, player: int) -> tuple[Table, np.ndarr
     update = np.ascontiguousarray(followed[:, code_seen_by(np.arange(PICK_CODES), player)])
     value = np.zeros((len(update), len(model.start), 2))
     best = np.empty((rules.max_steps, *value.shape[:2]), np.uint8)
-    times, tie = range(rules.max_steps)[::-1], TIE * np.abs(rewards).max()
+    times, units = range(rules.max_steps)[::-1], reward_units(rules)[[player, 1 - player]]
     for t, probs in zip(times, move_probs(opponent, model, times), strict=True):
-        settled = settled_values(model, value, update, rewards)
-        value = _choose_best(model, settled, probs, player, tie, best[t])
+        settled = _settled_values(model, value, update, rewards)
+        value = _choose_best(model, settled, probs, player, units, best[t])
     probs = np.eye(rules.num_actions)[best[..., model.swapped] if player else best]
     table = Table(probs, followed, opponent.start, horizon=rules.max_steps)
     return table, model.start @ value[opponent.start]
 
 
 @kernel
-def settled_values(
+def _settled_values(
     model: Dynamics, later: np.ndarray, update: np.ndarray, rewards: np.ndarray
 ) -> np.ndarray:
     """Return W(t) for V(t + 1) = `later`. Both are (memories, boards, 2), for the two players."""
@@ -71,7 +88,7 @@ def _choose_best(
     settled: np.ndarray,
     opponent: np.ndarray,
     player: int,
-    tie: float,
+    units: np.ndarray,
     best: np.ndarray,
 ) -> np.ndarray:
     """Return V(t) for W(t) = `settled`, the responder first, and write its actions to `best`."""
@@ -87,13 +104,14 @@ def _choose_best(
                     mine += opponent[memory, seen, b] * settled[memory, moved, 0]
                     theirs += opponent[memory, seen, b] * settled[memory, moved, 1]
                 by_move[a, 0], by_move[a, 1] = mine, theirs
-            most = left = -np.inf
+            most = left = 0.0
             for chosen in range(actions):
                 mine = theirs = 0.0
                 for a in range(actions):
                     mine += model.slip[chosen, a] * by_move[a, 0]
                     theirs += model.slip[chosen, a] * by_move[a, 1]
-                if mine > most + tie or (mine >= most - tie and theirs > left + tie):
+                order = compare(mine, most, units[0]) or compare(theirs, left, units[1])
+                if chosen == 0 or order > 0:
                     most, left, best[memory, board] = mine, theirs, chosen
             value[memory, board, 0], value[memory, board, 1] = most, left
     return value

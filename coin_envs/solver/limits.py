@@ -8,6 +8,7 @@ MAX_ROWS = 2**24  # in a table: times x memories x boards
 MAX_STATES = 2**24  # in a pair of policies: boards x red's memories x blue's memories
 MAX_LISTED_STATES = 2**21  # in a `Product`, which keeps every state's successors
 MAX_KEPT_VALUES = 50_000_000  # states x steps in an exact learner, which keeps each one's value
+MAX_COSTS = 2**26  # steps x states x lengths of a punishment, whose costs amTFT keeps
 # The most work, in states x steps, under method="auto" and under method="exact".
 AUTO_BUDGET = 100_000_000
 EXACT_BUDGET = 2_000_000_000

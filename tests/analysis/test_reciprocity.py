@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coin_envs import make_rules, rollout
-from coin_envs.analysis import evaluate, reciprocity
+from coin_envs.analysis import evaluate, optimum, reciprocity
 from coin_envs.policies import Policy, as_policy
 
 
@@ -50,7 +50,7 @@ def test_it_tells_the_scripts_apart():
     meek, greedy, fair, grim = map(reciprocity, ("cooperate", "defect", "tit_for_tat", "grim"))
     assert meek.at == 5 and meek.retaliation == pytest.approx(0) and meek.duration is None
     assert meek.theft_pays > 1 and greedy.theft_pays > 0
-    assert round(greedy.retaliation, 2) == 0.19  # as the manual says: the thief moves the game on
+    assert "retaliation" not in str(greedy) and greedy.duration is None  # it has no memory
     assert fair.theft_pays < 0 < fair.retaliation < grim.retaliation
     assert fair.duration < grim.duration and grim.theft_pays < fair.theft_pays
     assert f"{grim.retaliation:.3f}" in str(grim) and "<table" in grim._repr_html_()
@@ -71,3 +71,23 @@ def test_an_outcome_plots_its_steps():
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         reciprocity("grim", **options)
+
+
+def test_an_agent_keeps_its_seat_and_its_rules():
+    deal = optimum("asymmetric", max_steps=6)
+    probe = reciprocity(deal.blue)
+    assert (probe.player, probe.rules) == ("blue", deal.rules)
+    assert str(probe) == str(reciprocity(deal, player="blue", rules=deal.rules.to_dict()))
+    assert reciprocity(deal).player == "red"
+
+
+@pytest.mark.parametrize(
+    ("rules", "reason"),
+    [
+        ("mixed_motive", "both players together"),
+        ({"payoffs": ((1, 1, -2), (1, 1, 2))}, "blue gets"),
+    ],
+)
+def test_rules_without_theft_are_refused(rules, reason):
+    with pytest.raises(ValueError, match=f"no theft.*{reason}"):
+        reciprocity("tit_for_tat", rules=rules)

@@ -5,10 +5,9 @@ import pytest
 
 from coin_envs import make_rules
 from coin_envs.solver.alignment import aligned_advantages
-from coin_envs.solver.libraries import common_library
 from coin_envs.solver.memories import memory_update
 from coin_envs.solver.product import product
-from coin_envs.solver.returns import returns
+from coin_envs.solver.returns import common_library, returns
 from coin_envs.solver.symmetry import representatives, seats_are_alike
 
 RULES = make_rules(grid_size=2, max_steps=4, noise=0.2, moves=["up", "left", "stay"])

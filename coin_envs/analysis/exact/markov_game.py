@@ -1,6 +1,6 @@
 """`MarkovGame`: the expected returns of the Coin Game, as a function of both policies."""
 
-import warnings
+import sys
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -10,22 +10,21 @@ import numpy as np
 from coin_envs._support.checks import check_number
 from coin_envs.core.boards import board_count, boards_at
 from coin_envs.core.packed_game import pack_board
-from coin_envs.core.presets import describe, make_rules
-from coin_envs.core.rules import PLAYERS, Rules, check_player
+from coin_envs.core.presets import RulesLike, describe, make_rules
+from coin_envs.core.rules import PLAYERS, check_player
 from coin_envs.core.table import Table
 from coin_envs.engine.cpu.games import observe_boards
-from coin_envs.policies.loading import as_pair, as_policy
+from coin_envs.policies.loading import TablePolicy, as_policy, seat_policies
 from coin_envs.policies.protocol import are_probabilities
-from coin_envs.policies.tables.policy import TablePolicy, table_policy
 from coin_envs.policies.tables.tabulation import tabulate
-from coin_envs.solver.libraries import common_library, library_of
+from coin_envs.policies.translation import in_seat
 from coin_envs.solver.limits import check_boards
 from coin_envs.solver.memories import memory_update
-from coin_envs.solver.product import product
-from coin_envs.solver.returns import returns
+from coin_envs.solver.product import Product, product
+from coin_envs.solver.returns import NumPy, common_library, library_of, returns
 
-# Rows further than this from probabilities get a warning. Finite differences stay well within it.
-_FAR_FROM_PROBABILITIES = 0.1
+# How far a row may be from probabilities: enough for finite differences, and for 16-bit floats.
+_TOLERANCE, _TOLERANCE_16_BITS = 1e-3, 2**-6
 
 
 class MarkovGame:
@@ -35,7 +34,7 @@ class MarkovGame:
     it, in the order of a saved table. So where both seats are alike, one array plays either.
 
     Args:
-        rules: A preset's name or a `Rules`.
+        rules: A preset's name, a `Rules` or a dict.
         memory: What a player keeps of the picks. It starts at 0, and is updated after each step.
             "none" keeps nothing. "last" keeps the picks of the last step on which a coin was
             taken. "each" keeps, for each color, who took its last coin. "debt" keeps the thefts
@@ -52,7 +51,7 @@ class MarkovGame:
     """
 
     def __init__(
-        self, rules: str | Rules = "default", *, memory: Any = "none", **fields: Any
+        self, rules: RulesLike = "default", *, memory: Any = "none", **fields: Any
     ) -> None:
         self.rules = make_rules(rules, **fields)
         check_boards(self.rules)
@@ -81,21 +80,25 @@ class MarkovGame:
 
         Returns:
             Red's and blue's return, (2,), in the arrays' library and precision. It can be
-            differentiated twice, and jitted.
+            differentiated twice, and compiled. Compiled code cannot raise an error, so there it
+            is NaN if the rows are not probabilities.
 
         Raises:
-            ValueError: An array has another shape, or a policy cannot be solved.
+            ValueError: An array has another shape, or its rows are not probabilities, or a
+                policy cannot be solved.
             TypeError: One array is torch's and the other JAX's.
         """
         discount, library = check_number("discount", discount, 1), common_library(red, blue)
-        if library_of(red) is library_of(blue) is None:
-            red, blue = as_pair(red, blue, self.rules)
-        tables = self._table_of(red, 0), self._table_of(blue, 1)
-        game = self._product
-        if any(table.update is not self._update for table in tables):
-            updates, first = zip(*((table.update, table.start) for table in tables), strict=True)
-            game = product(self.rules, updates, first)
-        probs = [table.probs.reshape(len(table.probs), -1, self.shape[2]) for table in tables]
+        sides, game = [red, blue], self._product
+        for player, side in enumerate(sides):
+            if library_of(side) is not None:
+                sides[player] = self._checked(side, PLAYERS[player], library)[None]
+        if library_of(red) is None or library_of(blue) is None:
+            tabulated = self._tabulated
+            if "torch._dynamo" in sys.modules:  # torch.compile must not trace numba's kernels
+                tabulated = sys.modules["torch"].compiler.disable(tabulated)
+            game, sides = tabulated(sides)
+        probs = [side.reshape(len(side), -1, self.shape[2]) for side in sides]
         return returns(game, probs[0], probs[1], self.rules.max_steps, discount, library)
 
     def policy(self, probs: Any, *, player: str | int | None = None) -> TablePolicy:
@@ -120,21 +123,37 @@ class MarkovGame:
                 f"each row of probs must be non-negative and sum to 1, got {rows[~valid][0]}"
             )
         table = Table((rows / rows.sum(axis=-1, keepdims=True))[None], self._update, start=0)
-        policy = table_policy("table", self.rules, (table,))
+        policy = TablePolicy("table", self.rules, (table,))
         policy.player = None if player is None else check_player(player)
         return policy
 
-    def _table_of(self, side: Any, player: int) -> Table:
-        """One side of `returns` as a table. An array stays in its own library."""
-        if library_of(side) is None:
-            return tabulate(as_policy(side), self.rules, player).over(self.shape[1])
-        self._check_shape(side, PLAYERS[player])
-        with suppress(TypeError, RuntimeError):  # under jit or vmap, the values are not known yet
-            gap = max(abs(side.sum(-1) - 1).max(), -side.min())
-            if gap > _FAR_FROM_PROBABILITIES:
-                message = f"{PLAYERS[player]}'s rows are not probabilities; is a softmax missing?"
-                warnings.warn(message, stacklevel=3)
-        return Table(side[None], self._update, start=0)
+    def _checked(self, array: Any, name: str, library: NumPy) -> Any:
+        """Return one side's array in the working precision, or refuse it."""
+        self._check_shape(array, name)
+        probs, short = library.real(array), array.dtype.itemsize == 2
+        tolerance = _TOLERANCE_16_BITS if short else _TOLERANCE
+        sums = probs.sum(-1)[..., None]
+        valid = ((abs(sums - 1) <= tolerance) & (probs >= -tolerance)).all()
+        if not ("torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()):
+            with suppress(TypeError, RuntimeError):  # under jit or vmap, no value is known yet
+                if not valid:
+                    raise ValueError(f"{name}'s rows are not probabilities; is a softmax missing?")
+        # Dividing by `valid` leaves valid rows as they are, and otherwise makes the result NaN.
+        # Rounding to 16 bits would compound over an episode, so such rows are normalized.
+        return probs * valid / valid / (sums if short else 1)
+
+    def _tabulated(self, sides: list[Any]) -> tuple[Product, list[Any]]:
+        """Turn each side that is a policy into an array, and list the states for its memory."""
+        if not any(map(library_of, sides)):
+            sides = list(seat_policies(sides, self.rules)[1])
+        red, blue = (
+            Table(side, self._update, start=0)
+            if library_of(side)
+            else tabulate(in_seat(as_policy(side), player), self.rules, player).over(self.shape[1])
+            for player, side in enumerate(sides)
+        )
+        game = product(self.rules, (red.update, blue.update), (red.start, blue.start))
+        return game, [red.probs, blue.probs]
 
     def _check_shape(self, array: Any, name: str) -> None:
         if tuple(array.shape) != self.shape:

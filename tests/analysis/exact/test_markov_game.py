@@ -135,5 +135,49 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()
-    with pytest.warns(UserWarning, match="softmax"):
-        game.returns(probs, np.log(probs))
+
+
+@pytest.mark.parametrize("library", [np.asarray, torch.tensor, jnp.asarray])
+def test_rows_that_are_not_probabilities_are_refused(library):
+    game = MarkovGame(SMALL)
+    probs = any_policy(game, 0)
+    for wrong in (np.log(probs), 1.01 * probs, probs + np.array([1, -1, 0, 0]), np.nan * probs):
+        with pytest.raises(ValueError, match="blue's rows are not probabilities"):
+            game.returns("defect", library(wrong))
+
+
+def test_under_jit_and_vmap_such_rows_give_nan():
+    game = MarkovGame(SMALL)
+    probs = any_policy(game, 0)
+    both, expected = np.stack([probs, np.log(probs)]), [game.returns(probs, "grim"), [np.nan] * 2]
+
+    def returns(red):
+        return game.returns(red, "grim")
+
+    np.testing.assert_allclose(jax.jit(jax.vmap(returns))(both), expected, rtol=1e-4)
+    np.testing.assert_allclose(torch.vmap(returns)(torch.tensor(both)), expected)
+
+
+def test_autocast_and_16_bit_rows_keep_the_value():
+    game = MarkovGame(SMALL, max_steps=100, noise=0.1)
+    probs = torch.tensor(any_policy(game, 0)).float()
+    expected = game.returns(probs, probs)
+    with torch.autocast("cpu"):
+        assert torch.equal(game.returns(probs, probs), expected)
+    rounded = (1.005 * probs).bfloat16()
+    np.testing.assert_allclose(game.returns(rounded, rounded).float(), expected, rtol=0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opponent", [None, "tit_for_tat"])
+def test_torch_compiles_it(opponent):
+    game = MarkovGame(SMALL, max_steps=2)
+    probs = torch.tensor(any_policy(game, 0), dtype=torch.float32, requires_grad=True)
+
+    def value(probs):
+        return game.returns(probs, opponent or probs)[0]
+
+    compiled = torch.compile(value, backend="eager", fullgraph=opponent is None)
+    got, expected = (torch.autograd.grad(f(probs), probs)[0] for f in (compiled, value))
+    torch.testing.assert_close(got, expected)
+    assert compiled(probs.log()).isnan()
