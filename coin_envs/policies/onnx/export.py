@@ -111,20 +111,28 @@ def _traced(policy: ObservationPolicy, rules: Rules) -> Any:
             return rows.softmax(dim=1) if policy.output == "logits" else rows, *new
 
     given = [view.obs, policy.initial_memory(_TRACED)][: 2 if policy.memory_size else 1]
+    batch = torch.export.Dim("batch", max=2**31 - 1)  # torch 2.6 cannot slice without a bound
     try:
         with _quiet():
-            return torch.onnx.export(
+            model = torch.onnx.export(
                 Probabilities().eval(),
                 tuple(torch.tensor(each, dtype=torch.float32) for each in given),
                 input_names=["obs", "recurrent_in"][: len(given)],
                 output_names=["probs", "recurrent_out"][: len(given)],
-                dynamic_shapes=({0: torch.export.Dim("batch")},) * len(given),
+                dynamic_shapes=({0: batch},) * len(given),
                 dynamo=True,
                 verbose=False,
             ).model_proto
     except RuntimeError as error:
         reason = _reason(error)
         raise ValueError(f"torch cannot export module {policy.name!r}: {reason}") from error
+    if model.graph.input[0].type.tensor_type.shape.dim[0].dim_value:
+        # Where it cannot export, torch 2.6 traces one call instead, and fixes the batch size.
+        raise ValueError(
+            f"torch cannot export module {policy.name!r} for batches of any size; it must not "
+            "branch on its input's values or size"
+        )
+    return model
 
 
 def _reason(error: BaseException) -> str:

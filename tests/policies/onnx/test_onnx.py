@@ -382,6 +382,7 @@ def test_a_module_in_low_precision_is_exported_in_float32(tmp_path, monkeypatch)
     assert_same_play("~/half.onnx", module.float())
 
 
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="is_exporting came with torch 2.7")
 def test_an_export_error_does_not_break_off(tmp_path):
     class Refusing(torch.nn.Module):
         def forward(self, obs):
