@@ -58,6 +58,15 @@ def with_promotion(function: Callable[_Arguments, _Result]) -> Callable[_Argumen
     return wrapper
 
 
+def sharded_alike(arrays: Any) -> Any:
+    """Give a nest of arrays (N,) one sharding, as `stack` and `where` demand on an explicit mesh.
+
+    Each gets the same zero added, which is made from all of them. XLA then removes the additions.
+    """
+    zero = sum((array & False).astype(jnp.uint32) for array in jax.tree.leaves(arrays))
+    return jax.tree.map(lambda array: (array + zero).astype(array.dtype), arrays)
+
+
 def _register(cls: type, arrays: list[str], static: list[str]) -> None:
     """Make a dataclass a pytree. flax keeps its own list of the types that it can serialize."""
     jax.tree_util.register_dataclass(cls, arrays, static)

@@ -18,7 +18,7 @@ from coin_envs.core.state import GameState, check_state
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.streams import seed_words, stream_key
 from coin_envs.core.transition import rewards
-from coin_envs.jax.common import Frozen, jax, jnp, with_promotion
+from coin_envs.jax.common import Frozen, jax, jnp, sharded_alike, with_promotion
 from coin_envs.jax.seat import Seat
 
 
@@ -150,9 +150,9 @@ def key_words(key: Any) -> Any:
 def _once(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)`, computed once and stored.
 
-    On the CPU, XLA computes a cheap-looking value anew in each loop that uses it, which for
-    Threefry costs several times the whole step. It does not look through a conditional, so there
-    the call stands in one that is always true. A GPU would have to wait for each conditional.
+    On the CPU, XLA computes a value again in each fused loop that uses it. For Threefry that costs
+    several times the whole step. It does not fuse across a conditional, so on the CPU the call is
+    put in one that is always true. A GPU gets none, because it would have to wait for each.
     """
 
     def compute() -> Any:
@@ -204,25 +204,24 @@ def _show(rules: Rules, game: core.PackedGame) -> Any:
 @partial(jax.jit, static_argnums=(0, 1))
 def _reset(rules: Rules, shape: tuple[int, ...], seed: Any) -> tuple[GameState, Any]:
     index = jnp.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
-    key0, key1 = stream_key(seed[0], seed[1], index)
-    zero = key0 & 0  # made from the key, so that on a mesh it is on the same devices
-    game = core.PackedGame(
-        zero, zero, zero, zero + np.uint32(core.BEFORE_FIRST_EPISODE), key0, key1
-    )
+    zero, episode = jnp.zeros_like(index), jnp.full_like(index, core.BEFORE_FIRST_EPISODE)
+    game = core.PackedGame(zero, zero, zero, episode, *stream_key(seed[0], seed[1], index))
+    game = sharded_alike(game)
     game = _once(_next_episode, rules, game, True)
     return _store(rules, game), _show(rules, game)
 
 
 @partial(jax.jit, static_argnums=0)
 def _reset_where(rules: Rules, state: GameState, mask: Any) -> tuple[GameState, Any]:
-    game = _once(_next_episode, rules, _load(rules, state), mask)
+    game = _once(_next_episode, rules, *sharded_alike((_load(rules, state), mask)))
     return _store(rules, game), _show(rules, game)
 
 
 @partial(jax.jit, static_argnums=0)
 def _step(rules: Rules, state: GameState, red: Any, blue: Any) -> tuple[GameState, Step]:
     params = params_of(rules)
-    game, picks, moved = _once(_next_step, rules, _load(rules, state), red, blue)
+    arguments = sharded_alike((_load(rules, state), red, blue))
+    game, picks, moved = _once(_next_step, rules, *arguments)
     # A game that stood still gets 0 / 0. A NaN constant would stop `debug_nans` in every step.
     reward = jnp.stack(rewards(jnp, params, picks)) / moved
     took_own, took_other = jnp.stack(picks[0::2]), jnp.stack(picks[1::2])

@@ -16,7 +16,7 @@ from coin_envs.core.state import GameState, check_state
 from coin_envs.core.step import Step
 from coin_envs.core.table import CUTS, Table
 from coin_envs.core.transition import Picks
-from coin_envs.jax.common import Frozen, jax, jnp, with_promotion
+from coin_envs.jax.common import Frozen, jax, jnp, sharded_alike, with_promotion
 
 
 class Seat(Frozen):
@@ -39,7 +39,7 @@ class Seat(Frozen):
         self.rules, self.player = rules, check_player(player)
         with jax.ensure_compile_time_eval():  # the seat may be made inside `jit`
             self._table = _table_of(policy, rules, self.player)
-            self._cuts = jnp.asarray(self._table.arrays[1].reshape(-1, CUTS))
+            self._cuts = jnp.asarray(self._table.arrays[1])
             self._update = jnp.asarray(self._table.update, np.int32)
 
     def reset(self, state: GameState) -> Any:
@@ -71,7 +71,7 @@ class Seat(Frozen):
         row = (time * memories + memory) * boards + index.astype(np.int32)
         game = PackedGame(*pack_board(board), jnp.asarray(state.t, np.uint32), *state._streams)
         word = draw(game, streams.ACTIONS)[self.player]
-        cuts = jnp.moveaxis(self._cuts[row], -1, 0)
+        cuts = _look_up(self._cuts, jnp.stack([row * CUTS + k for k in range(CUTS)]))
         return streams.cut_action(jnp, cuts, word).astype(np.int32)
 
     @partial(jax.jit, static_argnums=0)
@@ -87,10 +87,11 @@ class Seat(Frozen):
             The new memory, int32 (N,). Where the episode has ended it is that of `reset`, ready
             for the next episode.
         """
-        memory = self._checked(memory, step.truncated.shape)
+        memory, _ = sharded_alike((self._checked(memory, step.truncated.shape), step.truncated))
         own, other = step.took_own, step.took_other
         code = pick_code(jnp, Picks(own[0], other[0], own[1], other[1]))
-        new = self._update[memory, code_seen_by(code, self.player)]
+        entry = memory * self._update.shape[1] + code_seen_by(code, self.player).astype(np.int32)
+        new = _look_up(self._update, entry[None])[0]
         new = jnp.where(jnp.isnan(step.rewards[0]), memory, new)  # that game stood still
         return jnp.where(step.truncated, self._table.start, new)
 
@@ -103,6 +104,11 @@ class Seat(Frozen):
             got = getattr(memory, "shape", type(memory).__name__)
             raise ValueError(f"the memory must be an array {shape}, as reset returns; got {got}")
         return jnp.asarray(memory, np.int32)
+
+
+def _look_up(table: Any, index: Any) -> Any:
+    """Return `table.ravel()[index]`, which on a mesh is sharded as the index is."""
+    return table.ravel().at[index].get(out_sharding=jax.typeof(index).sharding)
 
 
 def _table_of(policy: Any, rules: Rules, player: int) -> Table:

@@ -36,6 +36,7 @@ def test_render_draws_what_the_other_environments_draw():
 
 @pytest.mark.slow
 def test_the_spaces_are_jaxmarls_though_it_was_not_imported():
+    pytest.importorskip("jaxmarl")
     code = """
 import io, sys, coin_envs.jax
 streams = sys.stdout, sys.stderr = io.StringIO(), io.StringIO()  # as a notebook sets them
