@@ -16,7 +16,7 @@ from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 
 from coin_envs import make_rules, rollout
-from coin_envs.analysis import evaluate
+from coin_envs.analysis import evaluate, league
 from coin_envs.policies import save_policy
 from coin_envs.policies.checkpoints.reading import is_checkpoint
 from coin_envs.rllib import AsymCoinGame, CoinGame, ppo_config, to_policy
@@ -178,6 +178,15 @@ def test_a_checkpoint_gives_its_rules_and_a_module_for_each_seat(tmp_path):
         np.testing.assert_array_equal(played.action_prob, expected.action_prob)
     with pytest.raises(ValueError, match="was trained under loqa with"):
         to_policy(tmp_path, rules="default")
+
+
+def test_a_checkpoint_plays_in_a_league_and_on_the_command_line(cli, tmp_path):
+    modules = save_run(tmp_path / "ppo", ppo_config("loqa"))
+    expected = evaluate("defect", to_policy(modules["player_blue"], "loqa")).reward_per_step
+    table = league([tmp_path / "ppo", "defect"])
+    np.testing.assert_allclose(table["defect", "ppo"].reward_per_step, expected, atol=1e-6)
+    assert "loqa" in cli("league ppo defect")
+    assert cli("play ppo defect") == cli("play ppo defect --rules loqa")
 
 
 def test_a_checkpoint_that_would_be_guessed_at_is_refused(tmp_path):
