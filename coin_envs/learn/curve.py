@@ -1,5 +1,6 @@
 """The picture of a training run."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +17,7 @@ _SAMPLED_PANELS = {
     "pick_own_color": "Own-color share",
 }
 _EXACT_PANELS = {
-    "reward_per_step": "It gets in self-play",
+    "reward_per_step": "It gets with its partner",
     "vs_defect": "It gets against defect",
     "cooperate_gets": "cooperate gets against it",
     "best_response_gets": "A best responder gets",
@@ -35,7 +36,7 @@ def learning_curve(
     panels, times = figure.subplots(1, len(titles)), [row[time] for row in history]
     for axes, (name, heading) in zip(panels, titles.items(), strict=True):
         for player, (color, dashes) in _STYLES.items():
-            values = [row[f"{player}_{name}"] for row in history]
+            values = [row.get(f"{player}_{name}", math.nan) for row in history]
             axes.plot(times, values, dashes, color=color, marker="." if len(times) < 10 else "")
         axes.set(title=heading, xlabel=time, xlim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))

@@ -1,6 +1,7 @@
 """`TrainResult`: the policies that a run made, and how it went."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from coin_envs._support.files import FilePath
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
 _SAMPLED_STEPS = 200_000
 
 
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """The players at one time of a run. As a policy it plays like a `TrainResult`."""
+
+    red: Policy
+    blue: Policy
+    learners: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TrainResult:
     """What `train` returns. As the last line of a notebook's cell, it shows its learning curve.
@@ -26,30 +36,41 @@ class TrainResult:
         history: A list of dicts. Each has both players' `reward_per_step`, `pick_speed` and
             `pick_own_color` against each other, under keys such as `red_pick_speed`. A sampled
             learner adds a dict for each update, with the `steps` so far and its losses. An exact
-            learner adds about 20, with the `updates` so far and, for each player, the exact
+            learner adds about 20, with the `updates` so far and, for each learner, the exact
             `vs_defect`, `cooperate_gets` and `best_response_gets`.
+        checkpoints: By the steps or updates so far, the players then, as `.red` and `.blue`.
         rules: The rules that it was trained under.
         learners: ("red", "blue"), or ("red",) against an opponent.
         settings: All of the algorithm's settings, as `train` takes them.
+        blue_settings: Blue's, if `algorithm` is a pair.
         seconds: The time spent playing and learning.
-        algorithm: The algorithm's name.
+        algorithm: The algorithm's name, or red's and blue's.
+        seed: The run's seed.
     """
 
     red: Policy
     blue: Policy
     history: list[dict[str, float]]
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     rules: Rules
     learners: tuple[str, ...]
     settings: dict[str, Any]
+    blue_settings: dict[str, Any] | None = None
     seconds: float
-    algorithm: str = "ppo"
+    algorithm: str | tuple[str, str] = "ppo"
+    seed: int = 0
+
+    @property
+    def name(self) -> str:
+        """What the run is called in a league and in messages."""
+        return self.algorithm if isinstance(self.algorithm, str) else " vs ".join(self.algorithm)
 
     def plot(self) -> "Figure":
         """Draw the history, and return the figure."""
         from coin_envs.learn.curve import learning_curve
 
         blue = "blue" if "blue" in self.learners else f"blue: {name_of(self.blue)[:40]}"
-        title = f"{self.algorithm} under {describe(self.rules)}"
+        title = f"{self.name} under {describe(self.rules)}"
         return learning_curve(self.history, title, blue, self.rules.shared_reward)
 
     def to_csv(self, path: FilePath) -> None:
@@ -58,16 +79,20 @@ class TrainResult:
         Args:
             path: The file. If it exists, it is replaced.
         """
-        write_csv(path, list(self.history[0]), [list(row.values()) for row in self.history])
+        write_history(self.history, path)
 
     def __repr__(self) -> str:
         (unit, count), who = length_of(self), " and ".join(self.learners)
-        return (
-            f"<{who} trained by {self.algorithm} for {count:,} {unit} under {describe(self.rules)}>"
-        )
+        return f"<{who} trained by {self.name} for {count:,} {unit} under {describe(self.rules)}>"
 
     def _repr_png_(self) -> bytes:
         return self.plot()._repr_png_()  # type: ignore[attr-defined]
+
+
+def write_history(history: Sequence[dict[str, float]], path: FilePath) -> None:
+    """Write a CSV file. A number that an update logs only now and then leaves empty cells."""
+    names = list(dict.fromkeys(name for row in history for name in row))
+    write_csv(path, names, [[row.get(name, "") for name in names] for row in history])
 
 
 def length_of(result: TrainResult) -> tuple[str, int]:

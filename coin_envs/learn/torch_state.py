@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import torch
 
 _GENERATOR_LOCK = threading.RLock()  # all threads share torch's global generator
@@ -29,10 +30,9 @@ def plain_torch(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def seeded_from(generator: torch.Generator) -> Iterator[None]:
-    """Seed torch's global generator from the run's own, for a user's code that draws from it."""
-    device = generator.device
-    seed = int(torch.randint(2**62, (), generator=generator, device=device))
+def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
+    """Seed torch's global generator from some numbers, for a user's code that draws from it."""
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
     gpus = [device] if device.type == "cuda" else []
     with _GENERATOR_LOCK, torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)

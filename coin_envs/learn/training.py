@@ -1,28 +1,28 @@
-"""`train`: choose an algorithm, check its settings, and run it."""
+"""`train` and `train_seeds`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
-from coin_envs._support.checks import check_int, check_name
-from coin_envs._support.extras import require
-from coin_envs.core.presets import make_rules
-from coin_envs.core.rules import Rules
-from coin_envs.core.streams import check_seed
-from coin_envs.learn.exact import loop as exact
-from coin_envs.learn.exact.settings import ALGORITHMS as EXACT_ALGORITHMS
+from coin_envs._support.files import FilePath, user_path
+from coin_envs.core.presets import RulesLike
+from coin_envs.learn.plan import Row, make_plan
 from coin_envs.learn.result import TrainResult
-from coin_envs.learn.sampled.settings import FAR_SIGHTED
-from coin_envs.learn.settings import ALGORITHMS, make_settings
-from coin_envs.policies.loading import as_policy
-from coin_envs.policies.protocol import Policy
+from coin_envs.learn.running import check_seeds, claim_folders, run_seeds
 
 
 def train(
-    rules: str | Rules = "default",
+    rules: RulesLike | None = None,
     *,
-    algorithm: str | Callable[[Any, Any], Any] = "ppo",
+    algorithm: Any = "ppo",
     opponent: Any = None,
     steps: int | None = None,
+    reward: Callable[[Any], Any] | None = None,
+    blue_settings: Mapping[str, Any] | None = None,
+    callback: Callable[[Row], Any] | None = None,
+    checkpoints: int | None = None,
+    folder: FilePath | None = None,
     seed: int = 0,
     device: Any = "cpu",
     threads: int = 1,
@@ -32,72 +32,96 @@ def train(
     """Train both players, or red against a fixed opponent.
 
     Args:
-        rules: A preset's name or a `Rules`.
-        algorithm: "ppo" trains selfish networks on sampled play. "adalign" and "loqa" train a
-            recurrent network that shapes its opponent, by self-play. A function
-            `update(play, settings)` that returns a loss for a `Trajectory` takes the place of
-            adalign's update, and has its settings. These all need torch. "exact_adalign",
-            "exact_naive" and "exact_lola" train a table on exact expectations; of these only
-            "exact_lola" needs torch.
-        opponent: Whatever `as_policy` takes. It plays blue. Only "ppo" takes one. Against one
-            with memory, `discount` and `gae_lambda` have more far-sighted defaults.
+        rules: A preset's name, a `Rules` or a dict. By default the opponent's own, or "default".
+        algorithm: "ppo", "adalign" and "loqa" train networks on sampled play. A function
+            `update(play, settings)` takes the place of adalign's update: for a `Trajectory` it
+            returns a loss, or a loss and a dict of numbers to log. "exact_naive", "exact_adalign",
+            "exact_lola" and "exact_shaper" train tables on exact expectations, and of these only
+            the last needs torch. Two algorithms, both sampled or both exact, are red's and blue's.
+        opponent: Whatever `as_policy` takes. It plays blue. An exact learner needs one that can
+            be solved.
         steps: Steps of a game, summed over all games and rounded up to a whole update. By default
-            2,000,000 for PPO, and 5,000,000 for self-play. The exact learners take `updates`.
-        seed: Of the games, the weights and the actions. torch's global generator is not touched.
+            2,000,000 for PPO, and 5,000,000 for the others. The exact learners take `updates`.
+        reward: For the sampled learners, a function from a segment's rewards, float32 (T, P, N),
+            to those that are learned from. Histories and scores keep the game's own.
+        blue_settings: Blue's settings, where `algorithm` is a pair.
+        callback: Called with each row of the history as it is made.
+        checkpoints: How many evenly spaced copies of the players to keep. The last is the result.
+        folder: Where to keep the run. The same call resumes it, or returns it if it is finished.
+        seed: Of the games, the weights and the actions. torch's global generator is left as it was.
         device: "cpu" or "cuda", for the games and the networks. The results are on the CPU.
-        threads: torch's CPU threads while a network trains.
+        threads: torch's CPU threads during the run.
         progress: Whether to show a bar on standard error.
-        **settings: The algorithm's own settings, such as `lr`, `discount` and `entropy`. The
-            manual's pages on learning and on the exact game list them.
+        **settings: Fields of the rules, and the algorithm's settings, such as `lr`. The setting
+            `network` is a name, or makes a torch module from `(rules, outputs)`.
 
     Returns:
         Both policies, and the history of the run.
 
     Raises:
-        ValueError: A setting is unknown, out of range or another algorithm's; or the game is too
-            large for the algorithm.
-        ImportError: The algorithm needs torch, and it is not installed.
+        ValueError: A setting is unknown, out of range or another algorithm's; the network has a
+            wrong shape; the game is too large; the folder holds another run; or training diverged.
+        ImportError: The algorithm needs torch, or its folder needs ONNX, and that is not installed.
     """
-    rules, seed = make_rules(rules), check_seed(seed)
-    name = "adalign" if callable(algorithm) else check_name("algorithm", algorithm, ALGORITHMS)
-    chosen = make_settings(name, settings)
-    if name in EXACT_ALGORITHMS:
-        _refuse_sampling_options(name, opponent, steps, device)
-        check_int("threads", threads, 1, 1024)
-        return exact.run(rules, name, chosen, seed=seed, progress=progress)
-    require("torch", "torch")
-    from coin_envs.learn.sampled.running import run
-
-    blue = None if opponent is None else as_policy(opponent)
-    if name == "ppo" and blue is not None and _has_memory(blue):
-        chosen = make_settings(name, FAR_SIGHTED | settings)
-    return run(
+    plan = make_plan(
         rules,
-        chosen,
-        algorithm=algorithm if callable(algorithm) else name,
-        opponent=blue,
+        algorithm=algorithm,
+        opponent=opponent,
         steps=steps,
+        reward=reward,
+        blue_settings=blue_settings,
+        checkpoints=checkpoints,
         seed=seed,
         device=device,
         threads=threads,
-        progress=progress,
+        **settings,
     )
+    report = _reporter(callback, with_seed=False)
+    folders = {plan.seed: None} if folder is None else claim_folders(plan, user_path(folder), None)
+    (result,) = run_seeds(plan, folders, callback=report, executor=None, progress=progress)
+    return result
 
 
-def _has_memory(policy: Policy) -> bool:
-    """Whether the policy may act on earlier steps. One that does not say is taken to."""
-    if getattr(policy, "gives_actions", False):  # it has no `memory_states`, memory or not
-        return policy.initial_memory(1) is not None
-    return getattr(policy, "memory_states", None) != 1
+def train_seeds(
+    rules: RulesLike | None = None,
+    *,
+    seeds: Iterable[int],
+    executor: Executor | None = None,
+    callback: Callable[[Row], Any] | None = None,
+    folder: FilePath | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> list[TrainResult]:
+    """Call `train` once for each seed. The list of results is a group in a league.
+
+    Args:
+        rules: As for `train`.
+        seeds: The seeds.
+        executor: Runs them side by side, as in `league`. The results are the same.
+        callback: Called with each row of a history, and its "seed", wherever that seed is trained.
+        folder: Gets a run's folder for each seed: `seed-0` and so on. The same call finishes only
+            what is missing.
+        progress: Whether to show bars on standard error.
+        **options: The other arguments of `train`.
+
+    Returns:
+        A result for each seed, in the order of `seeds`.
+    """
+    if "seed" in options:
+        raise ValueError("give either seed or seeds, not both")
+    plan, seeds, report = make_plan(rules, **options), check_seeds(seeds), _reporter(callback, True)
+    folders = (
+        dict.fromkeys(seeds) if folder is None else claim_folders(plan, user_path(folder), seeds)
+    )
+    results = run_seeds(plan, folders, callback=report, executor=executor, progress=progress)
+    return sorted(results, key=lambda result: seeds.index(result.seed))
 
 
-def _refuse_sampling_options(algorithm: str, opponent: Any, steps: Any, device: Any) -> None:
-    if steps is not None:
-        raise ValueError(f"{algorithm} samples no steps; its length is the setting updates")
-    if opponent is not None:
-        raise ValueError(
-            f"{algorithm} trains both players, and takes no opponent; best_response gives the "
-            "exact answer to a fixed one"
-        )
-    if str(device).lower() != "cpu":
-        raise ValueError(f"{algorithm} runs on the CPU, not on {device!r}")
+def _reporter(callback: Any, with_seed: bool) -> Callable[[int, Row], Any] | None:
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback must be a function of a row, got {callback!r}")
+    return None if callback is None else partial(_report, callback, with_seed)
+
+
+def _report(callback: Callable[[Row], Any], with_seed: bool, seed: int, row: Row) -> None:
+    callback({"seed": seed, **row} if with_seed else row)

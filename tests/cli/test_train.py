@@ -1,20 +1,22 @@
-"""`coin-envs train` and `coin-envs tune`."""
+"""`coin-envs train`."""
 
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from coin_envs.analysis import evaluate
+from coin_envs.cli import main
 from coin_envs.cli.train import ALGORITHM_NAMES, PARAM_NAMES
-from coin_envs.policies import as_policy, save_policy
+from coin_envs.policies import as_policy
+from coin_envs.policies.folders import seed_folders
 
 pytest.importorskip("torch")
 
-from coin_envs import learn
-from coin_envs.learn import tuning
+from coin_envs.learn import rewards, train
 from coin_envs.learn.settings import ALGORITHMS, setting_names
 
 BRIEF = "--steps 320 --param num_envs=8"
@@ -29,12 +31,6 @@ def command(cli):
     return run
 
 
-@pytest.fixture
-def no_training(monkeypatch):
-    for module in (learn, tuning):
-        monkeypatch.setattr(module, "train", lambda *_, **__: pytest.fail("it trained"))
-
-
 def hide_onnx(monkeypatch):
     for name in ("onnx", "onnxruntime", "onnxscript"):
         monkeypatch.setitem(sys.modules, name, None)
@@ -43,7 +39,7 @@ def hide_onnx(monkeypatch):
 def test_train_saves_tables_that_play_without_onnx(command, monkeypatch):
     hide_onnx(monkeypatch)
     trained = command(f"train {BRIEF} --rules pola --out runs/a --json")
-    assert sorted(os.listdir("runs/a")) == ["blue.npz", "curve.png", "history.csv", "red.npz"]
+    assert {"blue.npz", "curve.png", "history.csv", "red.npz"} < set(os.listdir("runs/a"))
     played = command("play runs/a/red.npz runs/a/blue.npz --rules pola --method exact --json")
     assert played["reward_per_step"] == pytest.approx(trained["reward_per_step"], abs=1e-7)
     assert "runs/a/blue.npz" in command("league runs/a/blue.npz defect")
@@ -58,22 +54,37 @@ def test_each_seed_gets_a_folder(command):
     assert sorted(os.listdir("new/runs")) == ["seed-3", "seed-5"]
     alone = command(f"{line} --seed 5")
     assert alone["reward_per_step"] == runs[1]["reward_per_step"] != runs[0]["reward_per_step"]
-    assert "--force" in command(f"{line} --seeds 4,5 --out new/runs", 2)
-    assert not os.path.exists("new/runs/seed-4")
+    assert command(f"{line} --seeds 4,5 --out new/runs")["runs"][1] == runs[1]
+    refusal = command(f"{line} --seeds 4-6 --out new/runs --param lr=2 --force", 2)
+    assert "seed-3" in refusal and "lr is 1.0, not 2.0" in refusal
+    assert not os.path.exists("new/runs/seed-6") and len(seed_folders("new/runs")) == 3
 
 
-def test_two_selfish_learners_are_ranked_by_pick_speed(command):
-    found = command(f"tune {BRIEF} --trials 4 --journal new/j.jsonl --json")
-    assert found["metric"] == "pick_speed"
-    assert found["best"]["pick_speed"] == max(trial["pick_speed"] for trial in found["trials"])
+@pytest.mark.slow
+def test_workers_give_the_same_runs(command):
+    line = "train --algorithm exact_naive --param updates=1 --set grid_size=2 --seeds 1,0 --json"
+    spread = command(f"{line} --workers 2")["runs"]
+    alone = train(algorithm="exact_naive", updates=1, grid_size=2, seed=1).history[-1]
+    assert [run["seed"] for run in spread] == [1, 0]
+    assert spread[0]["reward_per_step"][0] == pytest.approx(alone["red_reward_per_step"])
 
 
-def test_a_gru_is_saved_as_onnx(command):
-    pytest.importorskip("onnxscript")
-    trained = command(f"train {BRIEF} --param network=gru --param hidden=8 --opponent grim --json")
-    assert list(trained["files"]) == ["red", "history", "curve"]
-    played = command("play trained/red.onnx grim --episodes 10000 --json")
-    assert played["reward_per_step"] == pytest.approx(trained["reward_per_step"], abs=1e-4)
+def test_force_leaves_nothing_of_the_earlier_run(command):
+    command(f"train {BRIEF} --checkpoints 2")
+    assert "would delete" in command(f"train {BRIEF} --opponent trained/blue.npz --force", 2)
+    command(f"train {BRIEF} --opponent cooperate --force")
+    assert [path.name for path in Path("trained").rglob("*.npz") if "state" not in path.name] == [
+        "red.npz"
+    ]
+
+
+def test_the_flags_mean_what_the_arguments_do(capsys, tmp_path):
+    flags = "--algorithm ppo,ppo --blue-param lr=0.5 --reward inequity:1,0.5,0.9 --log --out"
+    assert main(["train", *BRIEF.split(), *flags.split(), str(tmp_path)]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
+    options = {"algorithm": ("ppo", "ppo"), "blue_settings": {"lr": 0.5}, "steps": 320}
+    result = train(reward=rewards.inequity(1, 0.5, 0.9), num_envs=8, folder=tmp_path, **options)
+    assert rows == [{"seed": 0, **row} for row in result.history]
 
 
 @pytest.mark.parametrize(
@@ -90,53 +101,20 @@ def test_a_gru_is_saved_as_onnx(command):
         ("train --algorithm exact_naive --param hidden=8", "hidden is a setting of ppo"),
         ("train --algorithm exact_adaline", "did you mean 'exact_adalign'"),
         ("train --seeds 0,1 --seed 2", "not both"),
-        ("tune --param discount=0.5:2", "discount must be from 0 to 1"),
-        ("tune --param discount=0,9", "ambiguous"),
-        ("tune --param hiden=8,16", "did you mean 'hidden'"),
-        ("tune --param lr=1:2:3", "LOW:HIGH"),
-        ("tune --metric reward", "unknown metric"),
-        ("tune --device gpu", "unknown device"),
-        ("tune --opponent pola_defect --rules mfos", "one coin"),
+        ("train --seeds 0,0", "none twice"),
+        ("train --param grid_size=4", "part of the rules"),
+        ("train --reward inequity:1", "inequity:ALPHA,BETA,DECAY"),
     ],
 )
-def test_mistakes_are_refused_before_any_work(
-    command, no_training, monkeypatch, tmp_path, line, message
-):
+def test_mistakes_are_refused_before_any_work(command, monkeypatch, tmp_path, line, message):
     hide_onnx(monkeypatch)
     (tmp_path / "file").touch()
     assert message in command(line, 2)
     assert os.listdir() == ["file"]
 
 
-def test_tune_resumes_and_prints_a_command_that_gives_its_best(command, monkeypatch):
-    line = f"tune {BRIEF} --opponent defect --param hidden=8,16 --param lr=log:1e-3:1e-1"
-    first = command(f"{line} --trials 2 --json")
-    calls = []
-    monkeypatch.setattr(tuning, "train", lambda *a, **k: calls.append(k) or learn.train(*a, **k))
-    longer = command(f"{line} --trials 3 --json")
-    assert (longer["trials"][:2], len(calls)) == (first["trials"], 1)
-    best = max(trial["reward_per_step"] for trial in longer["trials"])
-    assert longer["best"]["reward_per_step"] == best
-    advice = command(f"{line} --trials 3").partition("coin-envs ")[2]
-    assert command(f"{advice} --json")["reward_per_step"][0] == best
-
-
-@pytest.mark.parametrize("change", ["--rules loqa", "--steps 160", "--opponent grim", "--seed 1"])
-def test_a_journal_is_not_resumed_for_another_task(command, change):
-    command(f"tune {BRIEF} --trials 1")
-    assert "another study" in command(f"tune {BRIEF} --trials 2 {change}", 2)
-
-
-def test_a_journal_knows_when_the_opponents_file_has_changed(command):
-    save_policy("defect", "blue.npz")
-    command(f"tune {BRIEF} --trials 1 --opponent blue.npz")
-    command(f"tune {BRIEF} --trials 1 --opponent ./blue.npz")
-    save_policy("cooperate", "blue.npz")
-    assert "another study" in command(f"tune {BRIEF} --trials 1 --opponent blue.npz", 2)
-
-
 def test_help_names_every_setting_and_loads_neither_torch_nor_numba():
-    assert PARAM_NAMES.replace(" (mlp, gru)", "").split(", ") == setting_names("ppo")
+    assert PARAM_NAMES.replace(" (mlp, gru, features)", "").split(", ") == setting_names("ppo")
     assert set(ALGORITHM_NAMES.split(", ")) == set(ALGORITHMS)
     code = """
 import sys

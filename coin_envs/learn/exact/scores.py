@@ -14,9 +14,9 @@ from coin_envs.solver.forward import expected_picks
 from coin_envs.solver.limits import MAX_ROWS
 
 
-def scores(tables: Sequence[Table], rules: Rules) -> dict[str, float]:
-    """Return a row of the history, for one table that plays both seats, or red's and blue's."""
-    picks = expected_picks(tables[0], tables[-1], rules).mean(axis=0)
+def scores(tables: Sequence[Table], opponent: Table | None, rules: Rules) -> dict[str, float]:
+    """Return a row of the history, for one table in both seats, one in each, or one in red's."""
+    picks = expected_picks(tables[0], opponent or tables[-1], rules).mean(axis=0)
     speed, share = pick_statistics(picks[0::2], picks[1::2], 1)
     rewards = reward_weights(rules) @ picks
     row: dict[str, float] = {}
@@ -26,7 +26,7 @@ def scores(tables: Sequence[Table], rules: Rules) -> dict[str, float]:
             "reward_per_step": rewards[player],
             "pick_speed": speed[player],
             "pick_own_color": share[player],
-            **against[player % len(tables)],
+            **({} if player and opponent else against[player % len(tables)]),
         }
         row |= {f"{name}_{figure}": float(value) for figure, value in figures.items()}
     return row

@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.learn.exact.settings import AdAlignSettings, LolaSettings, NaiveSettings
+from coin_envs.learn.settings import AdAlignSettings, ExactSettings, LolaSettings
 from coin_envs.solver.alignment import aligned_advantages
 from coin_envs.solver.product import Product
 
 Gains = tuple[np.ndarray, np.ndarray]
 
+LOGIT_RANGE = 50.0  # below the largest in a row, so that no probability rounds to 0
+_LARGEST_STEP = 2.0  # of a logit, in units of lr
 _NUDGE = 1e-4  # the largest change of a logit in a finite difference
 
 
 def naive(
-    game: Product, steps: int, settings: NaiveSettings, mine: Any, partner: Any, past: Any
+    game: Product, steps: int, settings: ExactSettings, mine: Any, partner: Any, past: Any
 ) -> Gains:
     """The policy gradient: an action gains its own advantage, A1."""
     return aligned_advantages(game, mine, partner, steps, settings.discount, 0.0, 0.0)
@@ -33,15 +35,16 @@ def adalign(
 
     S is a trace of the learner's past advantages, and A2 is the partner's advantage. So the
     learner helps its partner after things went well for itself, and hurts it after they went
-    badly. Given a past partner, half of the play is against that one, so that the learner goes on
-    meeting partners who steal.
+    badly. Given a past partner, `past_share` of the play is against that one, so that the learner
+    goes on meeting partners who steal.
     """
     options = steps, settings.discount, settings.beta, settings.trace_decay
     now = aligned_advantages(game, mine, partner, *options)
     if past is None:
         return now
     then = aligned_advantages(game, mine, past, *options)
-    return now[0] + then[0], now[1] + then[1]
+    share = 2 * settings.past_share  # of two episodes
+    return (2 - share) * now[0] + share * then[0], (2 - share) * now[1] + share * then[1]
 
 
 def lola(
@@ -79,6 +82,12 @@ def lola(
     discounted, plain = gradient(0, 0, partner)
     visits, gains = naive(game, steps, settings, mine, partner, past)
     return visits, gains + (whole - plain) * (visits / (discounted + 1e-6))[:, None]
+
+
+def direction(log_probs: Any, visits: Any, gains: Any, entropy: float) -> Any:
+    """Return gains / visits - entropy log p, centered in each row and clipped (NumPy, torch)."""
+    step = gains / (visits[:, None] + 1e-6) - entropy * log_probs
+    return (step - step.mean(-1)[:, None]).clip(-_LARGEST_STEP, _LARGEST_STEP)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

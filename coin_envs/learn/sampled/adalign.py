@@ -22,7 +22,7 @@ def adalign(play: Trajectory, settings: Any) -> torch.Tensor:
     advantages = play.advantages(g, settings.gae_lambda)
     mine, theirs = advantages.unbind(-1)
 
-    # The trace sums one-step errors, which hold nothing that happened after their own step.
+    # Use TD errors, not GAE: S(t) must not depend on actions from step t on.
     errors = play.advantages(g, 0)[..., 0]
     trace = torch.zeros_like(errors)
     for t in range(len(trace) - 1):

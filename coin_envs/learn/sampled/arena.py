@@ -5,24 +5,30 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from coin_envs.core.rules import PLAYERS
 from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.learn.sampled.features import OwnView
 from coin_envs.policies.play.seats import Seat
 from coin_envs.policies.protocol import Policy
 
 
 class Segment(NamedTuple):
-    """The T steps of n games between two updates, with both players' rewards.
+    """The T steps of n games between two updates, for all P players.
 
     Attributes:
-        actions: int64 (T, learners, n). Red comes first, and an opponent's are left out.
-        rewards: float32 (T, 2, n), in units of the largest payoff.
-        last_obs: float32 (2, n, inputs), what each player sees after the last step.
+        obs: T + 1 tensors, float32 (P, n, *obs_shape): before each step, and after the last.
+        actions: int64 (T, P, n).
+        rewards: float32 (T, P, n).
+        took_own: bool (T, P, n).
+        took_other: bool (T, P, n).
     """
 
+    obs: list[Tensor]
     actions: Tensor
     rewards: Tensor
-    last_obs: Tensor
+    took_own: Tensor
+    took_other: Tensor
 
 
 class Arena:
@@ -34,7 +40,7 @@ class Arena:
 
     Attributes:
         device: Where the games' arrays are.
-        obs: float32 (2, n, inputs), what each player sees now.
+        obs: float32 (P, n, *obs_shape), what each player sees now, with its own planes first.
     """
 
     obs: Tensor
@@ -43,32 +49,34 @@ class Arena:
         self, games: CoinGameBatch, opponent: Policy | None, seed: int, seat: int = 1
     ) -> None:
         """`seat` is the opponent's: 0 for red, 1 for blue."""
-        self._games = games
+        self._games, self._seed, self._started = games, seed, 0
         self.device = games.reset(seed=seed).device  # NumPy's arrays have one too
-        self._seed: int | None = seed
+        self._views = [OwnView(games.rules, each).to(self.device) for each in range(len(PLAYERS))]
         self._opponent = None
         if opponent is not None:
             self._opponent = Seat(opponent, TrackedBatch(games.rules, games.num_envs, 1), seat)
 
-    def reset(self) -> None:
-        """Start every game's next episode."""
-        self._show(self._games.reset(seed=self._seed))
-        if self._opponent is not None:
-            self._opponent.tracked.restart(self._seed)
-        self._seed = None
+    def start(self, episode: int) -> None:
+        """Start the episode with that number. Its chance does not depend on the earlier ones."""
+        for number in range(self._started if self._started <= episode else 0, episode + 1):
+            seed = None if number else self._seed
+            obs = self._games.reset(seed=seed)
+            if self._opponent is not None:
+                self._opponent.tracked.restart(seed)
+        self._started = episode + 1
+        self._show(obs)
 
-    def step(self, actions: Tensor) -> Tensor:
+    def step(self, actions: Tensor) -> tuple[Tensor, ...]:
         """Play the learners' actions, int64 (learners, n).
 
         Returns:
-            The rewards, `took_own` and `took_other`: float32 (3, 2, n).
+            All players' actions, rewards, `took_own` and `took_other`, each (P, n).
         """
         if self._opponent is not None:
             actions = self._with_opponent(self._opponent, actions[0])
         step = self._games.step(actions)
         self._show(step.obs)
-        fields = (step.rewards, step.took_own, step.took_other)
-        return torch.stack([self._tensor(field) for field in fields])
+        return actions, *map(torch.as_tensor, (step.rewards, step.took_own, step.took_other))
 
     @staticmethod
     def _with_opponent(opponent: Seat, actions: Tensor) -> Tensor:
@@ -80,10 +88,9 @@ class Arena:
         return torch.stack([actions, reply] if opponent.player else [reply, actions])
 
     def _show(self, obs: object) -> None:
-        self.obs = self._tensor(obs).flatten(2)
-
-    def _tensor(self, array: object) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self.device)
+        self.obs = torch.as_tensor(obs, dtype=torch.float32)
+        if self._views[0].order is not None:
+            self.obs = torch.stack([view(self.obs[p]) for p, view in enumerate(self._views)])
 
 
 def draw_actions(logits: Tensor, generator: torch.Generator) -> Tensor:

@@ -1,4 +1,4 @@
-"""What the shaping learners' network reads from two consecutive observations."""
+"""What a network is shown of an observation. No other file of the learners knows the board."""
 
 import numpy as np
 import torch
@@ -9,6 +9,27 @@ from coin_envs.core.rules import DIRECTIONS, Rules
 PLACES = 8  # a row and a column for each of an observation's four planes
 PICKS = 4  # the number of features, at the end, that say who reached a coin
 _PICK_SCALE = 2.0  # picks are rare and matter much, so they are larger than the other features
+
+
+class OwnView(nn.Module):
+    """Puts a player's own planes first, as every view but the shared one does by itself.
+
+    A network then plays either seat without being told which it is in.
+    """
+
+    order: Tensor | None
+
+    def __init__(self, rules: Rules, player: int) -> None:
+        super().__init__()
+        plane, cell = _planes_and_cells(rules)
+        order = torch.tensor(np.argsort(4 * cell + plane)[4 * cell + (plane ^ player)])
+        self.register_buffer("order", order if rules.obs_view == "shared" else None)
+
+    def forward(self, obs: Tensor) -> Tensor:
+        """Reorder observations (n, *obs_shape)."""
+        if self.order is None:
+            return obs
+        return obs.flatten(1).index_select(1, self.order).view(obs.shape)
 
 
 class Features(nn.Module):
@@ -27,7 +48,6 @@ class Features(nn.Module):
 
     Args:
         rules: The game, which fixes the observation's layout.
-        player: Whose observations these are, 0 or 1. It matters under the shared view.
 
     Attributes:
         size: The number of features.
@@ -40,7 +60,7 @@ class Features(nn.Module):
     coin_cells: Tensor
     moves: Tensor
 
-    def __init__(self, rules: Rules, player: int) -> None:
+    def __init__(self, rules: Rules) -> None:
         super().__init__()
         side, walls = rules.grid_size, rules.edges == "walls"
         self.side, self.egocentric = side, rules.obs_view == "egocentric"
@@ -48,7 +68,7 @@ class Features(nn.Module):
         offsets = [other - me, my_coin - me, other_coin - me, *([me] if walls else [])]
         cell = [[side], [1]]  # row * side + column
         constants = {
-            "to_places": _to_places(rules, player),
+            "to_places": _to_places(rules),
             "to_offsets": np.kron(np.transpose(offsets), np.eye(2)),
             "one_hot": _one_hot(side, walls),
             "player_cells": np.kron(np.transpose([me, me, other, other]), cell),
@@ -56,7 +76,7 @@ class Features(nn.Module):
             "moves": np.array([DIRECTIONS[move] for move in rules.moves]),
         }
         for name, values in constants.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.size = 2 * len(offsets) * self.one_hot.shape[1] + PICKS
 
     def places(self, obs: Tensor) -> Tensor:
@@ -94,15 +114,18 @@ class Features(nn.Module):
         return ((places + by + self.side) % self.side + self.side) * (places > 0)
 
 
-def _to_places(rules: Rules, player: int) -> np.ndarray:
-    """The matrix (inputs, 8) that turns a flat observation into its places."""
-    side, cells = rules.grid_size, rules.grid_size**2
+def _planes_and_cells(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """The plane and the cell of each number in a flat observation."""
+    cells = rules.grid_size**2
     index = np.arange(4 * cells)
-    plane, cell = (index % 4, index // 4) if rules.obs_layout == "hwc" else np.divmod(index, cells)
-    if rules.obs_view == "shared":
-        plane = plane ^ player  # blue's planes come second there, and are wanted first
-    matrix = np.zeros((4 * cells, 4, 2))
-    matrix[index, plane] = np.stack(np.divmod(cell, side), -1) + side
+    return (index % 4, index // 4) if rules.obs_layout == "hwc" else np.divmod(index, cells)
+
+
+def _to_places(rules: Rules) -> np.ndarray:
+    """The matrix (inputs, 8) that turns a flat observation into its places."""
+    side, (plane, cell) = rules.grid_size, _planes_and_cells(rules)
+    matrix = np.zeros((len(plane), 4, 2))
+    matrix[np.arange(len(plane)), plane] = np.stack(np.divmod(cell, side), -1) + side
     return matrix.reshape(-1, PLACES)
 
 

@@ -1,108 +1,196 @@
 """The loop of every sampled learner: play a segment of all games, learn from it, and repeat."""
 
-import itertools
 import math
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, Protocol
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from coin_envs._support.checks import check_bytes
-from coin_envs._support.progress import progress_bar
 from coin_envs.core.picks import pick_statistics
 from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.engine.batch import CoinGameBatch
+from coin_envs.learn.plan import Plan, Row, Weights
+from coin_envs.learn.rewards import Inequity
+from coin_envs.learn.sampled.adalign import adalign
 from coin_envs.learn.sampled.arena import Arena, Segment
-from coin_envs.learn.sampled.settings import Settings, ShapingSettings
+from coin_envs.learn.sampled.loqa import loqa
+from coin_envs.learn.sampled.networks import Agent, new_network
+from coin_envs.learn.sampled.ppo import Ppo
+from coin_envs.learn.sampled.shaping import Shaping
+from coin_envs.learn.settings import PpoSettings, SampledSettings
+from coin_envs.learn.torch_state import seeded
+from coin_envs.policies.protocol import Policy
+
+_UPDATES = {"adalign": adalign, "loqa": loqa}
 
 
-class Learners(Protocol):
-    """The one or two players that learn in a run.
+class Learner(Protocol):
+    """An algorithm that plays some seats. The loop calls it without gradients."""
 
-    Attributes:
-        networks: Each learner's network, red's first.
-        scored_games: The games whose scores go into the history.
-    """
+    @property
+    def agents(self) -> Mapping[int, Agent]:
+        """The agent in each of its seats."""
 
-    networks: list[nn.Module]
-    scored_games: slice
+    @property
+    def scored_games(self) -> slice:
+        """The games whose scores go into the history."""
 
     def start_episode(self) -> None:
         """Clear the networks' memories."""
 
     def act(self, obs: Tensor) -> Tensor:
-        """Draw actions, int64 (learners, n), for both players' observations (2, n, inputs)."""
+        """Draw its seats' actions, int64 (seats, n), for all observations (P, n, *obs_shape)."""
 
-    def learn(self, segment: Segment, progress: float) -> list[dict[str, float]]:
-        """Learn from the steps since the last call, and return figures for each learner.
+    def learn(self, segment: Segment, progress: float) -> list[Row]:
+        """Learn from the steps since the last call, and return figures for each of its seats.
 
         `progress` is the share of the run's steps that came before the segment.
         """
 
 
-def play_and_learn(
-    arena: Arena, learners: Learners, rules: Rules, *, horizon: int, steps: int, progress: bool
-) -> list[dict[str, float]]:
-    """Train for `steps`, with an update at least every `horizon` steps, and return the history."""
-    # Rewards are divided by the largest payoff, so that the same settings suit any scale.
-    unit = float(np.abs(rules.payoffs).max()) or 1.0
-    history, done = [], 0
-    with progress_bar("steps" if progress else None, steps) as advance, torch.no_grad():
-        for first, length in _segments(rules.max_steps, horizon):
-            if done >= steps:
-                break
-            if first == 0:
-                arena.reset()
-                learners.start_episode()
-            actions, results = _play(arena, learners, length)
-            segment = Segment(actions, results[:, 0] / unit, arena.obs)
-            count = length * actions.shape[-1]
-            row = {"steps": done + count, **_scores(results[..., learners.scored_games])}
-            learned = learners.learn(segment, done / steps)
-            for player, figures in zip(PLAYERS, learned, strict=False):
-                weights = [w for network in learners.networks for w in network.parameters()]
-                finite = all(w.isfinite().all() for w in weights)
-                if not (finite and all(map(math.isfinite, figures.values()))):
-                    raise ValueError(f"training diverged after {done:,} steps; lower lr or entropy")
-                row |= {f"{player}_{name}": value for name, value in figures.items()}
-            history.append(row)
-            advance(min(count, steps - done))
-            done += count
-    return history
+class SampledTrainer:
+    """A run of sampled learners, as `plan.Trainer` describes it."""
+
+    def __init__(
+        self, plan: Plan, arena: Arena, learners: Sequence[Learner], generator: torch.Generator
+    ) -> None:
+        self.plan, self.arena, self.learners, self.generator = plan, arena, learners, generator
+        self._agents = {seat: agent for each in learners for seat, agent in each.agents.items()}
+        self._distinct = list(dict.fromkeys(self._agents.values()))
+        self._steps, self._settings = plan.steps or 0, plan.methods[0].settings
+        # An episode is cut into this many segments, of nearly equal length.
+        self._parts = -(-plan.rules.max_steps // self._settings.horizon)
+        steps_each = -(-self._steps // self._settings.num_envs)
+        self.updates, self.done = -(-steps_each * self._parts // plan.rules.max_steps), 0
+        self._lead: Any = 0
+        users = [plan.reward, *(f for m in plan.methods for f in (m.update, m.settings.network))]
+        self._runs_user_code = any(map(callable, users))
+
+    @classmethod
+    def of(cls, plan: Plan) -> "SampledTrainer":
+        """Set up the games and the learners of a plan."""
+        for method in plan.methods:
+            check_memory(plan.rules, method.settings)
+        count = plan.methods[0].settings.num_envs
+        games = CoinGameBatch(count, rules=plan.rules, device=plan.device, threads=1)
+        arena = Arena(games, plan.opponent, plan.seed)
+        generator = torch.Generator(arena.device).manual_seed(plan.seed)
+        learners: list[Learner] = []
+        for player, method in enumerate(plan.methods):
+            seats, settings = range(len(PLAYERS)) if plan.self_play else [player], method.settings
+            if isinstance(settings, PpoSettings):
+                for seat in seats:
+                    network = new_network(
+                        plan.rules, settings, plan.rules.num_actions + 1, generator
+                    )
+                    learners.append(Ppo(network, seat, settings, generator))
+            else:
+                update = _UPDATES[method.name] if method.update is None else method.update
+                learners.append(Shaping(plan, seats, settings, update, generator))
+        return cls(plan, arena, learners, generator)
+
+    def count(self, updates: int) -> int:
+        return updates * self.plan.rules.max_steps // self._parts * self._settings.num_envs
+
+    def update(self) -> list[Row]:
+        before, after = self.count(self.done), self.count(self.done + 1)
+        chance = seeded(self.generator.device, self.plan.seed, self.done)
+        with torch.no_grad(), chance if self._runs_user_code else nullcontext():
+            segment = self._play((after - before) // self._settings.num_envs)
+            row = {"steps": after, **_scores(segment, self.learners[0].scored_games)}
+            try:
+                figures = self._learn(segment, before / self._steps)
+            except FloatingPointError:
+                advice = "lower lr or entropy" + self._runs_user_code * ", or check your own code"
+                raise ValueError(f"training diverged after {before:,} steps; {advice}") from None
+        if taken := sorted(figures.keys() & row.keys()):
+            raise ValueError(f"the history already has {taken[0]}; log it under another name")
+        self.done += 1
+        return [row | figures]
+
+    def weights(self) -> list[Weights]:
+        return [agent.weights() for agent in self._agents.values()]
+
+    def policies(self, weights: list[Weights]) -> list[Policy]:
+        return [
+            agent.policy(each, self.plan.rules, seat, self.plan.policy_name(seat))
+            for (seat, agent), each in zip(self._agents.items(), weights, strict=True)
+        ]
+
+    def state(self) -> Any:
+        if self.done % self._parts:  # the games and all memories would have to be stored too
+            return None
+        agents = [agent.state() for agent in self._distinct]
+        return {"done": self.done, "chance": self.generator.get_state().numpy(), "agents": agents}
+
+    def restore(self, state: Any) -> None:
+        self.done = state["done"]
+        self.generator.set_state(torch.tensor(state["chance"]))
+        for agent, each in zip(self._distinct, state["agents"], strict=True):
+            agent.restore(each)
+
+    def _play(self, length: int) -> Segment:
+        episode, part = divmod(self.done, self._parts)
+        if part == 0:
+            self.arena.start(episode)
+            self._lead = 0
+            for learner in self.learners:
+                learner.start_episode()
+        obs, steps = [self.arena.obs], []
+        for _ in range(length):
+            steps.append(self.arena.step(torch.cat([each.act(obs[-1]) for each in self.learners])))
+            obs.append(self.arena.obs)
+        return Segment(obs, *map(torch.stack, zip(*steps, strict=True)))
+
+    def _learn(self, segment: Segment, progress: float) -> Row:
+        """Let all learn, and return their figures. Raise `FloatingPointError` if one diverged."""
+        segment = segment._replace(rewards=self._shaped(segment.rewards) / self.plan.largest_payoff)
+        rows = [row for learner in self.learners for row in learner.learn(segment, progress)]
+        sums = [each.sum() for agent in self._distinct for each in agent.parameters]
+        if not torch.stack(sums).isfinite().all():
+            raise FloatingPointError
+        return {
+            f"{PLAYERS[seat]}_{name}": value
+            for seat, row in zip(self._agents, rows, strict=True)
+            for name, value in row.items()
+        }
+
+    def _shaped(self, rewards: Tensor) -> Tensor:
+        """The rewards (T, P, n) that are learned from."""
+        reward = self.plan.reward
+        if reward is None:
+            return rewards
+        if isinstance(reward, Inequity):  # its trace runs on through the segments of an episode
+            shaped, self._lead = reward.continued(rewards, self._lead)
+        else:
+            shaped = reward(rewards)
+        if (got := getattr(shaped, "shape", None)) != rewards.shape:
+            got = type(shaped).__name__ if got is None else tuple(got)
+            raise ValueError(f"reward must return the shape {tuple(rewards.shape)}, and gave {got}")
+        return torch.as_tensor(shaped).to(rewards)
 
 
-def check_memory(rules: Rules, settings: Settings | ShapingSettings) -> None:
+def check_memory(rules: Rules, settings: SampledSettings) -> None:
     """Refuse a segment of play that is too large to keep."""
     length = min(settings.horizon, rules.max_steps)
-    if isinstance(settings, ShapingSettings):  # both seats' activations and their gradients
-        step_bytes = 2 * 16 * (16 * rules.grid_size + 2 * settings.hidden + 3 * settings.state_size)
-    else:  # both players' float32 observations, one's again when stacked, and the small fields
+    if isinstance(settings, PpoSettings):  # all float32 observations, and one seat's once more
         step_bytes = 12 * math.prod(rules.obs_shape) + 128
+    else:  # all observations three times, and all activations with their gradients
+        width = settings.hidden * (8 if settings.network == "gru" else 2) + 3 * settings.state_size
+        step_bytes = 24 * math.prod(rules.obs_shape) + 32 * width
     size = settings.num_envs * length * step_bytes
     check_bytes(f"{length} steps of {settings.num_envs:,} games", size, "lower num_envs or horizon")
 
 
-def _segments(max_steps: int, horizon: int) -> Iterator[tuple[int, int]]:
-    """The first step and length of each segment: episode after episode, in near-equal parts."""
-    parts = -(-max_steps // horizon)
-    for count in itertools.count():
-        first, end = ((count % parts + i) * max_steps // parts for i in (0, 1))
-        yield first, end - first
-
-
-def _play(arena: Arena, learners: Learners, length: int) -> tuple[Tensor, Tensor]:
-    """The learners' actions (T, learners, n), and `Arena.step`'s results (T, 3, 2, n)."""
-    actions, results = [], []
-    for _ in range(length):
-        actions.append(learners.act(arena.obs))
-        results.append(arena.step(actions[-1]))
-    return torch.stack(actions), torch.stack(results)
-
-
-def _scores(results: Tensor) -> dict[str, float]:
-    """Each player's figures over a segment, from `Arena.step`'s results (T, 3, 2, n)."""
-    reward, own, other = results.mean((0, 3), dtype=torch.float64).numpy(force=True)
+def _scores(segment: Segment, games: slice) -> Row:
+    """Each player's figures over some games of a segment."""
+    reward, own, other = (
+        each[..., games].mean((0, 2), dtype=torch.float64).numpy(force=True)
+        for each in (segment.rewards, segment.took_own, segment.took_other)
+    )
     speed, share = pick_statistics(own, other, 1)
     figures = {"reward_per_step": reward, "pick_speed": speed, "pick_own_color": share}
     return {

@@ -30,7 +30,7 @@ def loqa(play: Trajectory, settings: Any) -> torch.Tensor:
     logits = play.largest_payoff * q.detach().scatter(-1, b, returns)
     c = 1 - logits.softmax(-1).gather(-1, b)[..., 0]
 
-    # The trace sums one-step errors, which hold nothing that happened after their own step.
+    # Use TD errors, not GAE: S(t) must not depend on actions from step t on.
     errors = play.advantages(g, 0)[..., 0]
     trace = torch.zeros_like(errors)
     for t in range(len(trace) - 1):

@@ -7,21 +7,22 @@ loss of a minibatch is the mean of
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from coin_envs.analysis.advantages import advantages
+from coin_envs.learn.plan import Row
 from coin_envs.learn.sampled.arena import Segment, draw_actions
-from coin_envs.learn.sampled.settings import Settings
+from coin_envs.learn.sampled.networks import Agent, memory_size, step, unroll
+from coin_envs.learn.settings import PpoSettings
 
 _VALUE_WEIGHT = 0.5
-_GRADIENT_LIMIT = 0.5
 
 
 class Samples(NamedTuple):
-    """T steps of n games: `obs` is (T, n, inputs), and the rest are (T, n)."""
+    """T steps of n games: `obs` is (T, n, *obs_shape), and the rest are (T, n)."""
 
     obs: Tensor
     actions: Tensor
@@ -30,64 +31,62 @@ class Samples(NamedTuple):
     returns: Tensor
 
 
-class Learner:
-    """One player's network with its optimizer, and what it has seen since it last learned.
+class Ppo:
+    """PPO in one seat, as `loop.Learner` describes it. The network's last output is the value."""
 
-    The network has `memory_size` and `unroll`, as those in `networks.py` do.
-    """
+    scored_games = slice(None)
 
-    def __init__(self, network: Any, settings: Settings, generator: torch.Generator) -> None:
-        self.network, self.settings, self.generator = network, settings, generator
-        self.optimizer = torch.optim.Adam(self.network.parameters(), settings.lr, fused=True)
-        self._seen: list[tuple[Tensor, ...]] = []
-        self.start_episode()
+    def __init__(
+        self, network: nn.Module, seat: int, settings: PpoSettings, generator: torch.Generator
+    ) -> None:
+        self.network, self.seat, self.settings, self.generator = network, seat, settings, generator
+        self.agents = {seat: Agent(network, settings.lr)}
 
     def start_episode(self) -> None:
-        """Clear the network's memory."""
-        shape = (self.settings.num_envs, self.network.memory_size)
-        self._memory = self._first_memory = next(self.network.parameters()).new_zeros(shape)
+        shape, device = (self.settings.num_envs, memory_size(self.network)), self.generator.device
+        self._memory = self._first_memory = torch.zeros(shape, device=device)
+        self._seen: list[tuple[Tensor, Tensor]] = []
 
-    @torch.no_grad()
     def act(self, obs: Tensor) -> Tensor:
-        """Draw actions, int64 (n,), for observations float32 (n, inputs)."""
-        logits, values, self._memory = self.network.unroll(obs[None], self._memory)
-        log_probs = logits[0].log_softmax(-1)
+        outputs, self._memory = step(self.network, obs[self.seat], self._memory)
+        log_probs = outputs[:, :-1].log_softmax(-1)
         actions = draw_actions(log_probs, self.generator)
-        self._seen.append((obs, actions, _taken(log_probs, actions), values[0]))
-        return actions
+        self._seen.append((_taken(log_probs, actions), outputs[:, -1].clone()))
+        return actions[None]
 
-    def learn(self, rewards: Tensor, last_obs: Tensor, lr: float) -> dict[str, float]:
-        """Learn from the last T steps, given their rewards (T, n) and the observation after."""
-        samples = self._samples(rewards, last_obs)
-        self.optimizer.param_groups[0]["lr"] = lr
+    def learn(self, segment: Segment, progress: float) -> list[Row]:
+        samples, lr = self._samples(segment), self.settings.lr * (1 - progress)
+        self.network.train()
         figures = [
-            self._descend(*minibatch)
+            self._descend(*minibatch, lr)
             for _ in range(self.settings.epochs)
             for minibatch in self._minibatches(samples)
         ]
-        self._seen, self._first_memory = [], self._memory
+        self.network.eval()
+        self._seen, self._first_memory = [], self._memory.clone()
         entropy, value_loss = torch.stack(figures).mean(0).tolist()
-        return {"entropy": entropy, "value_loss": value_loss}
+        return [{"entropy": entropy, "value_loss": value_loss}]
 
-    @torch.no_grad()
-    def _samples(self, rewards: Tensor, last_obs: Tensor) -> Samples:
-        obs, actions, log_probs, values = map(torch.stack, zip(*self._seen, strict=True))
+    def _samples(self, segment: Segment) -> Samples:
+        *obs, last_obs = (each[self.seat] for each in segment.obs)
+        log_probs, values = map(torch.stack, zip(*self._seen, strict=True))
         # An episode is truncated, and no observation shows the clock. So the last board is worth
         # its value, also at an episode's end: counting 0 would give equal boards two targets.
-        _, last_value, _ = self.network.unroll(last_obs[None], self._memory)
+        last_value = step(self.network, last_obs, self._memory)[0][:, -1]
         gains = advantages(
-            rewards,
-            torch.cat([values, last_value]),
+            segment.rewards[:, self.seat],
+            torch.cat([values, last_value[None]]),
             self.settings.discount,
             self.settings.gae_lambda,
         )
         scaled = (gains - gains.mean()) / (gains.std(correction=0) + 1e-8)
-        return Samples(obs, actions, log_probs, scaled, gains + values)
+        actions = segment.actions[:, self.seat]
+        return Samples(torch.stack(obs), actions, log_probs, scaled, gains + values)
 
     def _minibatches(self, samples: Samples) -> Iterator[tuple[Samples, Tensor]]:
         """Shuffled sequences, each with the memory at its start."""
         memory = self._first_memory
-        if not self.network.memory_size:  # then each step is a sequence of its own
+        if not memory_size(self.network):  # then each step is a sequence of its own
             memory = memory.repeat(len(samples.obs), 1)
             samples = Samples._make(each.flatten(0, 1)[None] for each in samples)
         length, count = samples.actions.shape
@@ -97,46 +96,17 @@ class Learner:
             yield Samples._make(each.index_select(1, chosen) for each in samples), memory[chosen]
 
     @torch.enable_grad()
-    def _descend(self, batch: Samples, memory: Tensor) -> Tensor:
-        logits, values, _ = self.network.unroll(batch.obs, memory)
-        log_probs, clip = logits.log_softmax(-1), self.settings.clip
+    def _descend(self, batch: Samples, memory: Tensor, lr: float) -> Tensor:
+        outputs, clip = unroll(self.network, batch.obs, memory), self.settings.clip
+        log_probs, values = outputs[..., :-1].log_softmax(-1), outputs[..., -1]
         ratio = (_taken(log_probs, batch.actions) - batch.log_probs).exp()
         clipped = ratio.clamp(1 - clip, 1 + clip)
         gain = torch.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
         entropy = -(log_probs.exp() * log_probs).sum(-1).mean()
         value_loss = (values - batch.returns).square().mean()
-        self.optimizer.zero_grad()
-        (_VALUE_WEIGHT * value_loss - gain - self.settings.entropy * entropy).backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _GRADIENT_LIMIT)
-        self.optimizer.step()
+        loss = _VALUE_WEIGHT * value_loss - gain - self.settings.entropy * entropy
+        self.agents[self.seat].descend(loss, lr)
         return torch.stack([entropy, value_loss]).detach()
-
-
-class IndependentLearners:
-    """A PPO `Learner` for each seat that learns, as `loop.Learners` describes them."""
-
-    scored_games = slice(None)
-
-    def __init__(self, learners: dict[int, Learner]) -> None:
-        self._learners = learners
-        self.networks: list[nn.Module] = [learner.network for learner in learners.values()]
-
-    def start_episode(self) -> None:
-        for learner in self._learners.values():
-            learner.start_episode()
-
-    def act(self, obs: Tensor) -> Tensor:
-        return torch.stack([learner.act(obs[seat]) for seat, learner in self._learners.items()])
-
-    def learn(self, segment: Segment, progress: float) -> list[dict[str, float]]:
-        return [
-            learner.learn(
-                segment.rewards[:, seat],
-                segment.last_obs[seat],
-                learner.settings.lr * (1 - progress),
-            )
-            for seat, learner in self._learners.items()
-        ]
 
 
 def _taken(log_probs: Tensor, actions: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The recurrent network of the shaping learners, and of the responder in `exploit`."""
+"""The network "features": the default of the shaping learners, and the responder in `exploit`."""
 
 from collections.abc import Sequence
 
@@ -18,25 +18,22 @@ class ShapingNetwork(nn.Module):
         h(t) = (1 - z(t)) h(t - 1) + z(t) (Wh x(t) + bh)
         outputs(t) = MLP(x(t), h(t))
 
-    As a policy it maps an observation and a memory to logits and a new memory. The memory holds
-    the places of the last observation and then h, so the network needs nothing but observations.
+    The memory holds the places of the last observation and then h, so the network needs nothing
+    but observations.
 
     Args:
         rules: The game.
-        player: The seat whose observations it reads, 0 or 1.
         generator: Draws the weights, and gives their device.
         hidden: The width of the two ReLU layers.
         state_size: The size of h.
-        outputs: The number of outputs. The first `rules.num_actions` are the logits.
+        outputs: The number of outputs.
         extra_inputs: The number of features that a subclass puts before the usual ones.
     """
 
     def __init__(
         self,
         rules: Rules,
-        player: int,
         generator: torch.Generator,
-        *,
         hidden: int,
         state_size: int,
         outputs: int,
@@ -44,8 +41,7 @@ class ShapingNetwork(nn.Module):
     ) -> None:
         super().__init__()
         device = generator.device
-        self.features = Features(rules, player).to(device)
-        self.actions, self.state_size = rules.num_actions, state_size
+        self.features = Features(rules).to(device)
         self.memory_size = PLACES + state_size
         inputs = extra_inputs + self.features.size
         self.layers = nn.ParameterList()
@@ -63,23 +59,41 @@ class ShapingNetwork(nn.Module):
             self.layers[1][..., :state_size] = torch.linspace(-3, 0, state_size)
 
     def forward(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits (n, actions) and the new memory, for obs (n, *obs_shape) and the old memory."""
-        outputs, memory = self.outputs(obs.flatten(1)[None], memory)
-        return outputs[0, :, : self.actions], memory
+        outputs, memory = self.unroll(obs[None], memory)
+        return outputs[0], memory
 
-    def outputs(self, obs: Tensor, memory: Tensor, *extra: Tensor) -> tuple[Tensor, Tensor]:
-        """All outputs (T, n, outputs) and the last memory, for obs (T, n, inputs).
+    def unroll(self, obs: Tensor, memory: Tensor, *extra: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the outputs (T, n, outputs) and the last memory, for obs (T, n, *obs_shape).
 
         A subclass passes its extra inputs, (T, n, extra_inputs).
         """
         first, state = memory[:, :PLACES], memory[:, PLACES:]
-        places = torch.cat([first[None], self.features.places(obs)])
+        places = torch.cat([first[None], self.features.places(obs.flatten(2))])
         features = torch.cat([*extra, self.features(places[1:], places[:-1])], -1)
-        outputs, state = apply_layers(list(self.layers), features[None], state[None])
+        outputs, state = _apply_layers(list(self.layers), features[None], state[None])
         return outputs[0], torch.cat([places[-1], state[0]], -1)
 
 
-def apply_layers(
+class Stack:
+    """G `ShapingNetwork`s that each play the next n games. One pass is much quicker than G."""
+
+    def __init__(self, networks: Sequence[ShapingNetwork]) -> None:
+        self._features, self._count = networks[0].features, len(networks)
+        layers = {network: list(network.layers) for network in set(networks)}
+        self._layers = [torch.cat(each) for each in zip(*map(layers.get, networks), strict=True)]
+
+    @torch.inference_mode()
+    def __call__(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the outputs (G n, outputs) and the new memory, for obs (G n, *obs_shape)."""
+        places = self._features.places(obs.flatten(1))
+        features = self._features.forward(places, memory[:, :PLACES])
+        grouped = features.view(self._count, 1, -1, features.shape[-1])
+        state = memory[:, PLACES:].unflatten(0, (self._count, -1))
+        outputs, state = _apply_layers(self._layers, grouped, state)
+        return outputs.flatten(0, 2), torch.cat([places, state.flatten(0, 1)], -1)
+
+
+def _apply_layers(
     layers: Sequence[Tensor], features: Tensor, state: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Run G networks at once, each on its own n games, for T steps.

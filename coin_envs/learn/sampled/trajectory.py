@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from coin_envs.analysis.advantages import advantages
 
 if TYPE_CHECKING:  # `coin_envs.learn` exports this class, and must import without torch
     from torch import Tensor
+
+_ABSENT: Any = None  # a trajectory that is made by hand, to test an update, may leave fields out
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -19,8 +21,13 @@ class Trajectory:
     network's outputs carry gradients. Rewards and values are in units of the largest payoff.
 
     Attributes:
+        obs: float32 (T + 1, n, *obs_shape), what the network saw before each step, and after the
+            last. The learner's own planes come first, also under the shared view.
         actions: int64 (T, n, 2).
-        rewards: float32 (T, n, 2).
+        rewards: float32 (T, n, 2), as `train`'s `reward` has shaped them.
+        took_own: bool (T, n, 2), whether each player took its own coin.
+        took_other: bool (T, n, 2), whether it took the other's.
+        player: int64 (n,), the learner's seat in each game: 0 for red, 1 for blue.
         log_probs: float32 (T, n, actions), the logarithm of the learner's policy.
         values: float32 (T + 1, n, 2), the learner's estimate of each player's discounted return,
             before each step and after the last.
@@ -30,8 +37,12 @@ class Trajectory:
         largest_payoff: What the game's rewards were divided by.
     """
 
+    obs: Tensor = _ABSENT
     actions: Tensor
     rewards: Tensor
+    took_own: Tensor = _ABSENT
+    took_other: Tensor = _ABSENT
+    player: Tensor = _ABSENT
     log_probs: Tensor
     values: Tensor
     other_action_values: Tensor

@@ -7,13 +7,14 @@ from coin_envs import make_rules, rollout
 
 torch = pytest.importorskip("torch")
 
-from coin_envs.learn.sampled.features import Features  # noqa: E402
+from coin_envs.learn.sampled.features import Features, OwnView  # noqa: E402
 
 
 def features_of(played, player):
     """The board's features and the picks, as 0 and 1, at each of the T + 1 observations."""
-    reader = Features(played.rules, player)
-    places = reader.places(torch.tensor(played.obs[:, :, player], dtype=torch.float32).flatten(2))
+    reader, obs = Features(played.rules), torch.tensor(played.obs[:, :, player]).float()
+    own = OwnView(played.rules, player)(obs.flatten(0, 1))
+    places = reader.places(own.view(*obs.shape[:2], -1))
     before = torch.cat([torch.zeros_like(places[:, :1]), places[:, :-1]], 1)
     features = reader(places, before).numpy()
     assert features.shape[-1] == reader.size

@@ -1,5 +1,6 @@
 """PPO, and the loop that it shares with the other sampled learners."""
 
+import contextlib
 import csv
 import pickle
 
@@ -9,14 +10,16 @@ import pytest
 from coin_envs import PRESETS, CoinGameBatch, make_rules, rollout
 from coin_envs.analysis import best_response, evaluate, league
 from coin_envs.analysis.advantages import advantages
+from coin_envs.core.presets import SETTINGS
+from coin_envs.learn.settings import ALGORITHMS, setting_names
 from coin_envs.policies import Policy, as_policy
 
 torch = pytest.importorskip("torch")
 
-from coin_envs.learn import train  # noqa: E402
+from coin_envs.learn import rewards, train  # noqa: E402
 from coin_envs.learn.sampled.arena import Arena  # noqa: E402
-from coin_envs.learn.sampled.ppo import Learner  # noqa: E402
-from coin_envs.learn.sampled.settings import Settings  # noqa: E402
+from coin_envs.learn.sampled.networks import step, unroll  # noqa: E402
+from coin_envs.learn.sampled.ppo import Ppo  # noqa: E402
 
 
 def brief(rules="default", **options):
@@ -67,49 +70,104 @@ def test_a_seed_fixes_the_run_and_torch_is_left_as_it_was(network):
     assert first.history == again.history != brief(network=network, seed=6).history
 
 
+def default_dtype(dtype):
+    stack = contextlib.ExitStack()
+    stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+    torch.set_default_dtype(dtype)
+    return stack
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "adalign"])
+def test_the_callers_torch_state_changes_nothing(algorithm):
+    expected = brief(algorithm=algorithm).history
+    for state in (
+        lambda: torch.autocast("cpu", torch.bfloat16),
+        torch.inference_mode,
+        lambda: default_dtype(torch.float64),
+        lambda: torch.device("meta"),
+    ):
+        with state():
+            assert brief(algorithm=algorithm).history == expected
+
+
+def test_the_rules_are_the_given_ones_or_the_opponents():
+    assert not {name for each in ALGORITHMS for name in setting_names(each)} & set(SETTINGS)
+    opponent = brief({"rules": "pola"}, max_steps=5, lr=0.5)
+    assert (opponent.rules, opponent.settings["lr"]) == (make_rules("pola", max_steps=5), 0.5)
+    assert brief(None, opponent=opponent, steps=1).rules == opponent.rules
+    assert brief("loqa", opponent=opponent, steps=1).rules == PRESETS["loqa"]
+
+
+def test_two_learners_keep_their_own_settings():
+    assert brief(algorithm=("ppo", "ppo")).history == brief().history
+    pair = brief(algorithm=("adalign", "ppo"), blue_settings={"lr": 0}, checkpoints=3)
+    first, _, last = pair.checkpoints.values()
+    assert list(pair.checkpoints) == [160, 320, 480] and last.red is pair.red
+    for player, learned in (("red", True), ("blue", False)):
+        weights = (getattr(each, player).source.parameters() for each in (first, last))
+        assert all(map(torch.equal, *weights)) != learned
+    assert (pair.settings["past_share"], pair.blue_settings["discount"]) == (0, 0.96)
+    assert (pair.red.name, pair.blue.name) == ("adalign_red", "ppo_blue")
+
+
+def test_shaped_rewards_follow_their_equations():
+    game = np.array([[1, -2], [0, 1], [0, 0]])[..., None]  # d is 3, 0.5 and 0.25 for red
+    np.testing.assert_allclose(rewards.prosocial(0.25)(game)[0, :, 0], [0.25, -1.25])
+    expected = [[1 - 0.3, -2 - 6], [-0.05, 1 - 1], [-0.025, -0.5]]
+    for library in (np.asarray, torch.tensor):
+        np.testing.assert_allclose(
+            rewards.inequity(2, 0.1, 0.5)(library(game))[..., 0], expected, 1e-6
+        )
+
+
+def test_shaped_rewards_are_learned_from_and_the_games_own_are_reported():
+    shaped = brief(reward=rewards.prosocial(0.5), steps=1).history[0]
+    plain = brief(steps=1).history[0]
+    assert shaped["red_reward_per_step"] == plain["red_reward_per_step"]
+    assert shaped["red_value_loss"] != plain["red_value_loss"]
+
+
 def test_advantages_follow_their_definition():
     rng = np.random.default_rng(0)
     rewards, values = rng.normal(size=5), rng.normal(size=6)
     errors = rewards + 0.9 * values[1:] - values[:-1]
     expected = [sum(0.63**k * error for k, error in enumerate(errors[t:])) for t in range(5)]
-    settings = Settings(discount=0.9, gae_lambda=0.7)
-    got = advantages(
-        torch.tensor(rewards), torch.tensor(values), settings.discount, settings.gae_lambda
-    )
+    got = advantages(torch.tensor(rewards), torch.tensor(values), 0.9, 0.7)
     np.testing.assert_allclose(got, expected)
 
 
 def test_an_episodes_end_is_valued_by_its_last_board_not_the_next_episodes_first(monkeypatch):
-    seen, learn = [], Learner.learn
+    seen, learn = [], Ppo.learn
 
-    def watched(self, rewards, last_obs, lr):
-        samples = self._samples(rewards, last_obs)
-        value = self.network.unroll(last_obs[None], self._memory)[1][0].detach()
-        torch.testing.assert_close(samples.returns[-1], rewards[-1] + 0.8 * value)
+    def watched(self, segment, progress):
+        samples, last_obs = self._samples(segment), segment.obs[-1][self.seat]
+        value = step(self.network, last_obs, self._memory)[0][:, -1]
+        expected = segment.rewards[-1, self.seat] + 0.8 * value
+        torch.testing.assert_close(samples.returns[-1], expected)
         seen.append((samples.actions, last_obs))
-        return learn(self, rewards, last_obs, lr)
+        return learn(self, segment, progress)
 
-    monkeypatch.setattr(Learner, "learn", watched)
+    monkeypatch.setattr(Ppo, "learn", watched)
     brief(steps=1)
     (red, red_last), (blue, blue_last) = seen
     games = CoinGameBatch(8)
     games.reset(seed=0)
-    step = [games.step(pair) for pair in zip(red, blue, strict=True)][-1]
-    assert step.truncated.all()
-    np.testing.assert_array_equal(torch.stack([red_last, blue_last]), step.obs.reshape(2, 8, -1))
+    last = [games.step(pair) for pair in zip(red, blue, strict=True)][-1]
+    assert last.truncated.all()
+    np.testing.assert_array_equal(torch.stack([red_last, blue_last]), last.obs)
 
 
 def test_a_gru_replays_each_segment_from_the_memory_that_it_acted_on(monkeypatch):
-    blank, descend = [], Learner._descend
+    blank, descend = [], Ppo._descend
 
-    def watched(self, batch, memory):
-        log_probs = self.network.unroll(batch.obs, memory)[0].log_softmax(-1)
+    def watched(self, batch, memory, lr):
+        log_probs = unroll(self.network, batch.obs, memory)[..., :-1].log_softmax(-1)
         taken = log_probs.gather(-1, batch.actions[..., None])[..., 0]
         torch.testing.assert_close(taken, batch.log_probs)
         blank.append(not memory.any())
-        return descend(self, batch, memory)
+        return descend(self, batch, memory, lr)
 
-    monkeypatch.setattr(Learner, "_descend", watched)
+    monkeypatch.setattr(Ppo, "_descend", watched)
     result = brief(network="gru", opponent="random", horizon=8, steps=320)
     assert [row["steps"] // 8 for row in result.history] == [6, 13, 20, 26, 33, 40]
     assert blank == [True, False, False] * 2
@@ -120,10 +178,10 @@ def test_an_opponent_plays_as_it_does_in_a_rollout(seat):
     pair = ("defect", "tit_for_tat")
     expected = rollout(*pair, episodes=16, rules="mfos", seed=4)
     arena = Arena(CoinGameBatch(16, rules="mfos"), as_policy(pair[seat]), 4, seat)
-    arena.reset()
+    arena.start(0)
     actions = torch.tensor(expected.actions[:, :, 1 - seat]).T
-    rewards = [arena.step(each[None])[0] for each in actions]
-    np.testing.assert_array_equal(torch.stack(rewards).permute(2, 0, 1), expected.rewards)
+    earned = [arena.step(each[None])[1] for each in actions]
+    np.testing.assert_array_equal(torch.stack(earned).permute(2, 0, 1), expected.rewards)
 
 
 def test_an_opponent_gets_its_whole_view_and_a_fresh_memory_for_each_episode():
@@ -177,7 +235,14 @@ def test_the_history_is_drawn_and_written(tmp_path):
         ({"network": "lstm"}, "unknown network 'lstm'"),
         ({"entropi": 0.1}, "did you mean 'entropy'"),
         ({"gamma": 0.9}, "did you mean 'discount'"),
-        ({"shared_reward": True}, "part of the rules"),
+        ({"grid_sise": 4}, "did you mean 'grid_size'"),
+        ({"state_size": 8}, "no effect on the network 'mlp'"),
+        ({"checkpoints": 4}, "more than the run's 3 updates"),
+        ({"reward": lambda rewards: rewards[:, 0]}, r"shape \(20, 2, 8\), and gave \(20, 8\)"),
+        ({"algorithm": ("ppo", "exact_naive")}, "both sampled or both exact"),
+        ({"algorithm": ("ppo", "ppo"), "opponent": "grim"}, "not both"),
+        ({"algorithm": ("ppo", "ppo"), "blue_settings": {"num_envs": 4}}, "share num_envs"),
+        ({"blue_settings": {"lr": 0}}, "need a pair"),
         ({"lr": float("nan")}, "lr must be from 0 to 1"),
         ({"device": "gpu"}, "unknown device"),
         ({"opponent": "defekt"}, "did you mean 'defect'"),
