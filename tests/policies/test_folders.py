@@ -41,11 +41,13 @@ def test_each_file_plays_its_own_seat():
     folder = run("run.v1", "loqa", red="grim", blue="defect")
     policy = as_policy("~/run.v1/")
     assert (policy.name, own_rules(policy)) == ("run.v1", make_rules("loqa"))
-    assert_plays_as((folder, folder), ("grim", "defect"))
-    assert_plays_as((as_policy(folder, player="blue"), "random"), ("defect", "random"))
+    assert_plays_as((folder, folder), ("grim", "defect"), rules="loqa")
+    assert_plays_as(
+        (as_policy(folder, player="blue"), "random"), ("defect", "random"), rules="loqa"
+    )
     assert evaluate(folder, folder).exact
     save_policy(folder, "both.npz")  # the two tables differ in their number of memories
-    assert_plays_as(("both.npz", "both.npz"), ("grim", "defect"))
+    assert_plays_as(("both.npz", "both.npz"), ("grim", "defect"), rules="loqa")
 
 
 def test_a_table_beside_a_model():
