@@ -20,7 +20,8 @@ def check_against_cpu(games, steps):
     for t in range(steps):
         actions = fixed_actions(rules, count, t)
         step, expected = games.step(actions), cpu.step(actions)
-        assert_same({name: host(value) for name, value in vars(step).items()}, vars(expected))
+        for name in (*vars(expected), "took"):
+            assert_same(host(getattr(step, name)), getattr(expected, name))
         restart = expected.truncated | (np.arange(count) % 5 == t)
         if restart.any():
             assert_same(host(games.reset(mask=restart)), cpu.reset(mask=restart))

@@ -1,6 +1,8 @@
 """What several test files need: rules to draw, boards to set, and episodes to compare."""
 
 import dataclasses
+import math
+from functools import partial
 
 import numpy as np
 from hypothesis import strategies as st
@@ -14,7 +16,15 @@ TWO_PLAYER_PRESETS = {name: rules for name, rules in PRESETS.items() if is_two_p
 
 def _nearest_rules(**fields):
     """`Rules`, with the fields that contradict others put back to their defaults."""
-    if fields["coins"] == 2:
+    players = fields["players"]
+    fields["payoffs"] = fields["payoffs"][:players]
+    if players > 2:
+        fields |= {"tie": "both", "pickup": "either", "coins": (1, players)[fields["coins"] - 1]}
+        fields["grid_size"] = max(
+            fields["grid_size"], math.ceil((players + fields["coins"]) ** 0.5)
+        )
+        fields["obs_others"] = "apart" if fields["obs_view"] == "shared" else fields["obs_others"]
+    if fields["coins"] > 1:
         fields["next_owner"] = "other"
         fields["spawn"] = fields["spawn"].replace("elsewhere", "free")
     if fields["pickup"] == "both":
@@ -25,7 +35,8 @@ def _nearest_rules(**fields):
 
 
 _payoff = st.integers(-20, 20).map(lambda quarters: quarters / 4)
-any_rules = st.builds(
+rules_for = partial(
+    st.builds,
     _nearest_rules,
     grid_size=st.one_of(st.integers(2, 5), st.integers(2, 64)),
     max_steps=st.integers(1, 6),
@@ -38,13 +49,17 @@ any_rules = st.builds(
     next_owner=st.sampled_from(["other", "random"]),
     pickup=st.sampled_from(["either", "either", "both"]),
     tie=st.sampled_from(["both", "random", "red", "blue"]),
-    payoffs=st.tuples(*[st.tuples(_payoff, _payoff, _payoff)] * 2),
+    payoffs=st.tuples(*[st.tuples(_payoff, _payoff, _payoff)] * 8),
+    penalty_per=st.sampled_from(["thief", "coin"]),
+    obs_others=st.sampled_from(["apart", "pooled"]),
     shared_reward=st.booleans(),
     obs_view=st.sampled_from(["own", "shared", "egocentric"]),
     obs_layout=st.sampled_from(["hwc", "chw"]),
     obs_flat=st.booleans(),
     obs_dtype=st.sampled_from(["uint8", "int8", "float32"]),
 )
+any_rules = rules_for(players=st.just(2))
+many_rules = rules_for(players=st.sampled_from([3, 4]), grid_size=st.integers(2, 6))
 
 
 def coin_fields():
@@ -63,7 +78,8 @@ def batch_at(rules, boards, seed=0):
     games = CoinGameBatch(len(boards), rules=rules)
     games.reset(seed=seed)
     things = np.array([[cell or (-1, -1) for cell in board] for board in boards]).swapaxes(0, 1)
-    games.set_state(dataclasses.replace(games.get_state(), positions=things[:2], coins=things[2:]))
+    positions, coins = np.split(things, 2)
+    games.set_state(dataclasses.replace(games.get_state(), positions=positions, coins=coins))
     return games
 
 
@@ -75,8 +91,8 @@ def boards_of(state):
 
 
 def fixed_actions(rules, count, t):
-    """Actions (2, count) that depend on no library's generator, and not on `count`."""
-    words = reference.words(12345, np.arange(count, dtype=np.uint64), 0, t, 0)
+    """Actions (P, count) that depend on no library's generator, and not on `count`."""
+    words = reference.words(12345, np.arange(count, dtype=np.uint64), 0, t, 0, rules.players)
     return (np.array(words) % rules.num_actions).astype(np.int64)
 
 

@@ -1,6 +1,7 @@
 """A slow, plain Coin Game, written from the manual's rules and sharing no code with the package.
 
-A board is (red, blue, red's coin, blue's coin), each a (row, column), or None for an absent coin.
+A board is the players' cells and then their coins', such as (red, blue, red's coin, blue's coin).
+A cell is a (row, column), or None for an absent coin.
 """
 
 import itertools
@@ -28,8 +29,10 @@ def threefry(key, counter):
     return a, b
 
 
-def words(seed, game, episode, step, purpose):
-    return threefry(threefry(divmod(seed, 2**32), (game, 0)), (episode, 16 * step + purpose))
+def words(seed, game, episode, step, purpose, count=2):
+    first, second = threefry(divmod(seed, 2**32), (game, 0))
+    keys = [(first, (second + block) % 2**32) for block in range(math.ceil(count / 2))]
+    return [word for key in keys for word in threefry(key, (episode, 16 * step + purpose))][:count]
 
 
 @cache
@@ -50,22 +53,31 @@ def pick(options, word):
     return options[word * len(options) >> 32]
 
 
-def place(rules, board, due, first, second, taken_at=None):
+def place(rules, board, due, coin_words, taken_at=None):
     board = list(board)
     for color in due:
-        board[2 + color] = pick(spawn_cells(rules, board, taken_at), (first | 1, second)[color])
+        board[rules.players + color] = pick(spawn_cells(rules, board, taken_at), coin_words[color])
     return tuple(board)
 
 
+def chance(rules, drawn, at_reset=False):
+    """The owner of a single coin, and the word for each seat's coin."""
+    if rules.players > 2:
+        coin_words = drawn if rules.coins > 1 else drawn[:1] * rules.players
+        return pick(range(rules.players), drawn[1]), coin_words
+    if at_reset:
+        return drawn[0] & 1, (drawn[0] | 1, drawn[1])
+    return drawn[1] & 1, (drawn[0] | 1, drawn[1] | (rules.next_owner == "random"))
+
+
 def start(rules, seed, game, episode=0):
-    first, second = words(seed, game, episode, 0, 0)
-    red = pick(cells(rules.grid_size), first)
-    blue = pick(
-        [c for c in cells(rules.grid_size) if rules.start != "distinct" or c != red], second
-    )
-    first, second = words(seed, game, episode, 0, 1)
-    due = [0, 1] if rules.coins == 2 else [first & 1]
-    return place(rules, (red, blue, None, None), due, first, second)
+    count, players = rules.players, []
+    for word in words(seed, game, episode, 0, 0, count):
+        taken = players if rules.start == "distinct" else []
+        players.append(pick([c for c in cells(rules.grid_size) if c not in taken], word))
+    owner, coin_words = chance(rules, words(seed, game, episode, 0, 1, count), at_reset=True)
+    due = range(count) if rules.coins > 1 else [owner]
+    return place(rules, (*players, *[None] * count), due, coin_words)
 
 
 def walk(rules, cell, action):
@@ -88,63 +100,74 @@ def slip(rules, action, word):
 
 
 def take(rules, board, actions, flip, owner=0):
-    """The board without the taken coins, the colors that come back, and who took what."""
+    """The board without the taken coins, the colors that come back, and took[taker][owner]."""
     players = [walk(rules, cell, action) for cell, action in zip(board, actions, strict=False)]
-    takers = [] if rules.pickup == "both" else [0, 1]
+    seats, coins = range(rules.players), board[rules.players :]
+    takers = [] if rules.pickup == "both" else seats
     if players[0] == players[1]:
-        takers = {"both": [0, 1], "red": [0], "blue": [1], "random": [flip]}[rules.tie]
-    red, blue = (players[p] if p in takers else "takes nothing" for p in (0, 1))
-    own, other = (red == board[2], blue == board[3]), (red == board[3], blue == board[2])
-    gone = [color for color in (0, 1) if own[color] or other[1 - color]]
-    coins = [None if color in gone else board[2 + color] for color in (0, 1)]
-    due = gone if rules.coins == 2 else [1 - color for color in gone]
+        takers = {"both": seats, "red": [0], "blue": [1], "random": [flip]}[rules.tie]
+    took = tuple(tuple([p in takers and players[p] == coin for coin in coins]) for p in seats)
+    gone = [color for color, column in enumerate(zip(*took, strict=True)) if any(column)]
+    due = gone if rules.coins > 1 else [(color + 1) % rules.players for color in gone]
     if rules.next_owner == "random":
         due = [owner] * len(gone)
-    return (*players, *coins), due, own, other
-
-
-def rewards(rules, own, other):
-    return _rewards(rules.payoffs, rules.shared_reward, own, other)
+    return (*players, *(None if color in gone else coins[color] for color in seats)), due, took
 
 
 @cache
-def _rewards(payoffs, shared, own, other):
-    pay = tuple(a * own[p] + b * other[p] + c * other[1 - p] for p, (a, b, c) in enumerate(payoffs))
-    return (sum(pay),) * 2 if shared else pay
+def own_and_other(took):
+    own = tuple(row[p] for p, row in enumerate(took))
+    return own, tuple(sum(row) > row[p] for p, row in enumerate(took))
 
 
-def step(rules, board, actions, first, second, noise_words=(0, 0)):
+@cache
+def _rewards(payoffs, shared, penalty_per, took):
+    pay = []
+    for p, (own, other, robbed) in enumerate(payoffs):
+        thieves = sum(row[p] for row in took) - took[p][p]
+        losses = thieves if penalty_per == "thief" else min(thieves, 1)
+        pay.append(own * took[p][p] + other * (sum(took[p]) - took[p][p]) + robbed * losses)
+    return (sum(pay),) * len(pay) if shared else tuple(pay)
+
+
+def lone_coin(rules, board):
+    return next(coin for coin in board[rules.players :] if coin)
+
+
+def step(rules, board, actions, drawn, noise_words):
+    """The next board, and the step's rewards, took_own, took_other and took."""
     moves = actions
     if rules.noise:
         moves = [slip(rules, *each) for each in zip(actions, noise_words, strict=True)]
-    left, due, own, other = take(rules, board, moves, first & 1, second & 1)
-    second |= rules.next_owner == "random"
-    after = place(rules, left, due, first, second, board[2] or board[3])
-    return after, rewards(rules, own, other), own, other
+    owner, coin_words = chance(rules, drawn)
+    left, due, took = take(rules, board, moves, drawn[0] & 1, owner)
+    after = place(rules, left, due, coin_words, lone_coin(rules, board))
+    pay = _rewards(rules.payoffs, rules.shared_reward, rules.penalty_per, took)
+    return after, pay, *own_and_other(took), took
 
 
 def outcomes(rules, board, actions):
-    """The chance of each (next board, took_own, took_other) after two moves, without noise."""
-    chances = Counter()
-    for flip, owner in itertools.product((0, 1), repeat=2):
-        left, due, own, other = take(rules, board, actions, flip, owner)
-        boards = [(left, 0.25)]
+    """The chance of each (next board, took_own, took_other) after the moves, without noise."""
+    chances, count = Counter(), rules.players
+    for flip, owner in itertools.product((0, 1), range(count)):
+        left, due, took = take(rules, board, actions, flip, owner)
+        boards = [(left, 0.5 / count)]
         for color in due:
             boards = [
-                ((*b[: 2 + color], cell, *b[3 + color :]), chance / len(options))
-                for b, chance in boards
-                for options in [spawn_cells(rules, b, board[2] or board[3])]
+                ((*b[: count + color], cell, *b[count + color + 1 :]), weight / len(options))
+                for b, weight in boards
+                for options in [spawn_cells(rules, b, lone_coin(rules, board))]
                 for cell in options
             ]
-        for after, chance in boards:
-            chances[after, own, other] += chance
+        for after, weight in boards:
+            chances[after, *own_and_other(took)] += weight
     return chances
 
 
 def noisy_outcomes(rules, board, actions):
-    """The same after two chosen actions, which noise may replace."""
+    """The same after chosen actions, which noise may replace."""
     count, chances = len(rules.moves), Counter()
-    for moves in itertools.product(range(count), repeat=2):
+    for moves in itertools.product(range(count), repeat=rules.players):
         pairs = zip(moves, actions, strict=True)
         weight = math.prod(rules.noise / count + (1 - rules.noise) * (m == a) for m, a in pairs)
         if weight:
@@ -155,28 +178,34 @@ def noisy_outcomes(rules, board, actions):
 def all_boards(rules, at_start=False):
     """Every board that a player can be shown, or only those that a reset can give."""
     may_wait = not at_start and (rules.spawn == "elsewhere" or rules.pickup == "both")
-    for players in itertools.product(cells(rules.grid_size), repeat=2):
-        together = players[0] == players[1]
-        if at_start and together and rules.start == "distinct":
+    count = rules.players
+    for players in itertools.product(cells(rules.grid_size), repeat=count):
+        if at_start and len(set(players)) < count and rules.start == "distinct":
             continue
-        blocked = () if may_wait and not together else players
-        for first in spawn_cells(rules, blocked):
-            if rules.coins == 1:
-                yield from [(*players, first, None), (*players, None, first)]
-            else:
-                yield from ((*players, first, c) for c in spawn_cells(rules, (*blocked, first)))
+        allowed = spawn_cells(rules, () if may_wait and len(set(players)) > 1 else players)
+        if rules.coins == 1:
+            for cell, owner in itertools.product(allowed, range(count)):
+                yield (*players, *(cell if p == owner else None for p in range(count)))
+        elif rules.spawn == "anywhere":
+            yield from (players + coins for coins in itertools.product(allowed, repeat=count))
+        else:
+            yield from (players + coins for coins in itertools.permutations(allowed, count))
 
 
 def observe(rules, board, player):
-    side = rules.grid_size
-    order = (1, 0, 3, 2) if player and rules.obs_view != "shared" else (0, 1, 2, 3)
+    side, count, pooled = rules.grid_size, rules.players, rules.obs_others == "pooled"
+    first = 0 if rules.obs_view == "shared" else player
     shift = (0, 0)
     if rules.obs_view == "egocentric":
         shift = [side // 2 - at for at in board[player]]
-    obs = np.zeros((side, side, 4), rules.obs_dtype)
-    for plane, thing in enumerate(order):
-        if board[thing] is not None:
-            obs[(board[thing][0] + shift[0]) % side, (board[thing][1] + shift[1]) % side, plane] = 1
+    obs = np.zeros((side, side, 4 if pooled else 2 * count), rules.obs_dtype)
+    for thing, cell in enumerate(board):
+        is_coin, seat = divmod(thing, count)
+        plane = (
+            2 * is_coin + (seat != player) if pooled else count * is_coin + (seat - first) % count
+        )
+        if cell is not None:
+            obs[(cell[0] + shift[0]) % side, (cell[1] + shift[1]) % side, plane] += 1
     if rules.obs_layout == "chw":
         obs = obs.transpose(2, 0, 1)
     return obs.ravel() if rules.obs_flat else obs

@@ -19,6 +19,8 @@ from tests.games import (
     boards_of,
     coin_fields,
     fixed_actions,
+    many_rules,
+    rules_for,
 )
 
 
@@ -71,8 +73,8 @@ def check_every_state_and_joint_action(rules):
         words = np.array(reference.words(seed, index, 0, 0, 2)).T.tolist()
         noise = np.array(reference.words(seed, index, 0, 0, 4)).T.tolist()
         each = zip(boards, words, noise, strict=True)
-        expected = [reference.step(rules, b, actions, *w, n) for b, w, n in each]
-        after, rewards, own, other = zip(*expected, strict=True)
+        expected = [reference.step(rules, b, actions, w, n) for b, w, n in each]
+        after, rewards, own, other, _ = zip(*expected, strict=True)
         assert boards_of(games.get_state()) == list(after)
         np.testing.assert_array_equal(step.rewards.T, rewards)
         np.testing.assert_array_equal(step.took_own.T, own)
@@ -85,27 +87,43 @@ def check_every_state_and_joint_action(rules):
 @settings(max_examples=120)
 @given(any_rules, st.integers(0, 2**64 - 1))
 def test_whole_episodes_under_any_rules(rules, seed):
-    count = 19  # a whole vector of games, and some left over
+    check_whole_episodes(rules, seed)
+
+
+@settings(max_examples=25)
+@given(many_rules, st.integers(0, 2**64 - 1))
+def test_whole_episodes_of_more_players(rules, seed):
+    check_whole_episodes(rules, seed)
+
+
+@pytest.mark.slow
+@settings(max_examples=6)
+@given(rules_for(players=st.just(8), grid_size=st.integers(3, 5)), st.integers(0, 2**64 - 1))
+def test_whole_episodes_of_eight_players(rules, seed):
+    check_whole_episodes(rules, seed)
+
+
+def check_whole_episodes(rules, seed):
+    count, seats = 35, range(rules.players)  # a whole vector of games, and some left over
     games = CoinGameBatch(count, rules=rules)
     for episode in range(2):
         obs = games.reset(seed=None if episode else seed)
         boards = [reference.start(rules, seed, game, episode) for game in range(count)]
         for t in range(rules.max_steps + 1):
             assert boards_of(games.get_state()) == boards
-            shown = np.array([[reference.observe(rules, b, p) for b in boards] for p in (0, 1)])
+            shown = np.array([[reference.observe(rules, b, p) for b in boards] for p in seats])
             assert obs.dtype == shown.dtype
             assert np.array_equal(obs, shown)
             if t == rules.max_steps:
                 break
             actions = fixed_actions(rules, count, t)
             step = games.step(actions)
+            took = step.took
             for i in range(count):
-                words, noise = (reference.words(seed, i, episode, t, why) for why in (2, 4))
-                boards[i], *expected = reference.step(
-                    rules, boards[i], actions[:, i], *words, noise
-                )
-                got = [step.rewards[:, i], step.took_own[:, i], step.took_other[:, i]]
-                assert np.array_equal(got, expected)
+                drawn = (reference.words(seed, i, episode, t, why, len(seats)) for why in (2, 4))
+                boards[i], *expected = reference.step(rules, boards[i], actions[:, i], *drawn)
+                got = step.rewards, step.took_own, step.took_other, took
+                assert all(np.array_equal(a[..., i], b) for a, b in zip(got, expected, strict=True))
             assert (step.truncated == (t + 1 == rules.max_steps)).all()
             obs = step.obs
 
@@ -113,6 +131,14 @@ def test_whole_episodes_under_any_rules(rules, seed):
 def test_both_take_reds_coin():
     step = batch_at(PRESETS["default"], [((0, 0), (0, 2), (0, 1), None)]).step([[0], [1]])
     assert step.rewards[:, 0].tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize(("penalty_per", "red"), [("thief", -4), ("coin", -2)])
+def test_two_thieves_take_reds_coin(penalty_per, red):
+    board = ((2, 2), (0, 0), (0, 2), (0, 1), None, None)
+    step = batch_at(make_rules(players=3, penalty_per=penalty_per), [board]).step([[0], [0], [1]])
+    assert step.rewards[:, 0].tolist() == [red, 1, 1]
+    assert np.argwhere(step.took[..., 0]).tolist() == [[1, 0], [2, 0]]
 
 
 def assert_fair(observed, chances):
@@ -127,6 +153,7 @@ def assert_fair(observed, chances):
     [
         *({}, {"start": "independent"}, {"coins": 2, "grid_size": 2}),
         *({"rules": "mfos"}, {"rules": "mate"}),
+        *({"players": 3, "grid_size": 2}, {"rules": "loqa3", "grid_size": 2}),
     ],
 )
 def test_starts_are_fair(fields):
@@ -134,8 +161,10 @@ def test_starts_are_fair(fields):
     rules = games.rules
     games.reset(seed=1)
     boards = list(reference.all_boards(rules, at_start=True))
-    same_players = Counter(board[:2] for board in boards)
-    assert_fair(boards_of(games.get_state()), {b: 1 / same_players[b[:2]] for b in boards})
+    same_players = Counter(board[: rules.players] for board in boards)
+    assert_fair(
+        boards_of(games.get_state()), {b: 1 / same_players[b[: rules.players]] for b in boards}
+    )
 
 
 @pytest.mark.parametrize("spawn", ["free", "anywhere"])
@@ -160,6 +189,12 @@ def test_spawns_and_ties_are_fair_and_independent(board, spawn):
         ({"rules": "mate", "noise": 0.5}, ((0, 2), (0, 1), None, (0, 2))),  # red walks into a wall
         ({"next_owner": "random", "tie": "random", "noise": 1}, ((0, 0), (0, 2), (0, 1), None)),
         ({"rules": "mixed_motive", "noise": 0.3}, ((0, 0), (0, 2), (0, 1), (0, 0))),
+        (
+            {"rules": "mate4", "grid_size": 3},
+            ((0, 0), (0, 2), (1, 1), (2, 2), None, None, (0, 1), None),
+        ),
+        ({"players": 3, "coins": 3}, ((0, 0), (2, 2), (1, 0), (2, 1), (1, 1), (0, 1))),
+        ({"players": 3, "noise": 0.6, "grid_size": 2}, ((0, 0),) * 3 + (None, None, (0, 1))),
     ],
 )
 def test_owners_and_noise_are_fair_and_independent(fields, board):
@@ -168,7 +203,8 @@ def test_owners_and_noise_are_fair_and_independent(fields, board):
 
 def check_fair_step(rules, board):
     games = batch_at(rules, [board] * 20_000, seed=2)
-    step = games.step(np.repeat([[0], [1]], 20_000, axis=1))
+    actions = np.arange(rules.players)
+    step = games.step(np.repeat(actions[:, None], 20_000, axis=1))
     picks = (map(tuple, each.T.tolist()) for each in (step.took_own, step.took_other))
     observed = list(zip(boards_of(games.get_state()), *picks, strict=True))
-    assert_fair(observed, reference.noisy_outcomes(rules, board, (0, 1)))
+    assert_fair(observed, reference.noisy_outcomes(rules, board, actions))
