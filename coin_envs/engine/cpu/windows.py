@@ -1,9 +1,8 @@
 """How the CPU writes the windows of rooms. What they show is in `core/room/windows.py`.
 
-Looking up a window cell by cell would take several times as long as the step itself. But whatever
-the heading, a window covers 11 consecutive cells in each of 11 rows of the room. Such a *line* is
-22 consecutive bits of the board, which one load fetches. Each row of the window then comes from a
-few vector instructions, with a cell in each lane.
+Looking up a window cell by cell would take several times as long as the step itself. Instead, 11
+loads fetch its lines (see `window_tables.py`). Then vector instructions work on 16 cells at a time:
+each lane picks its cell's line, shifts the cell's two bits down, and picks the planes for them.
 """
 
 import itertools
@@ -20,16 +19,20 @@ from numpy import ndarray as Array
 
 from coin_envs.codegen.compiling import kernel
 from coin_envs.codegen.lanes import BYTE, INDEX, REAL, WORD, Emitter, Lanes, shuffle
-from coin_envs.codegen.packed_params import aligned_empty
 from coin_envs.core.room.boards import Player, unpack_players, word_count
 from coin_envs.core.room.rules import PLANES, WINDOW, RoomRules
-from coin_envs.core.room.windows import OUTSIDE, offsets_of, planes_of
+from coin_envs.core.room.windows import planes_of
+from coin_envs.engine.cpu.window_tables import (
+    LANES,
+    SPAN,
+    line_table,
+    lines_of,
+    padded,
+    place_table,
+)
 
-_LANES = 16  # in a vector that holds a row of a window, or its lines; the last five are not used
 _BLOCK = 32  # games whose boards are copied at once
-_LINE = 64  # bytes in a cache line
-_SPAN = 64  # the rows or the columns between two players, from -31 to 31, are taken modulo this
-_LOW_BITS = 0x01010101  # the lowest bit of each byte of a word
+_CACHE_LINE = 64  # in bytes
 # Each format has a kernel: the view, whether it has channels last, and whether it has floats.
 _FORMS = list(itertools.product(PLANES, (True, False), (False, True)))
 
@@ -43,117 +46,96 @@ def window_writer(rules: RoomRules) -> Callable[[int, int, np.ndarray, np.ndarra
     other. Both must be C-contiguous, and nothing checks their sizes.
     """
     form = _FORMS.index((rules.obs_view, rules.obs_layout == "hwc", rules.obs_dtype == "float32"))
-    table = _line_table(rules.grid_size, rules.obs_view)
+    table = line_table(rules.grid_size, rules.obs_view)
     return partial(_kernel_for(form), table, rules.grid_size[1], word_count(rules))
-
-
-def _lines_of(view: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Split the window of each heading into its lines.
-
-    Returns:
-        Whether the lines are the window's columns and not its rows, bool (4,); the offset of each
-        line's leftmost cell from the player, (4, 11, 2); and the place of each cell of the window
-        in its line, (4, 11, 11).
-    """
-    offsets = offsets_of(view)
-    upright = offsets[:, 0, 0, 0] != offsets[:, 0, 1, 0]
-    leftmost = np.where(upright[:, None, None], offsets.min(axis=1), offsets.min(axis=2))
-    return upright, leftmost, offsets[..., 1] - leftmost[:, :1, 1:]
-
-
-def _line_table(grid_size: tuple[int, int], view: str) -> np.ndarray:
-    """Return an entry for each line of each window: uint32 (cells * 4, 16), as in `cells_of`.
-
-    Bits 0 to 21 are `OUTSIDE` for each of the line's cells that is outside the room. Bits 22 and 23
-    are the place of its first cell in a byte of the board. The top byte is the signed distance to
-    that byte from the one that holds the player's cell.
-    """
-    rows, columns = grid_size
-    cell = np.arange(rows * columns)[:, None, None]
-    down, right = np.moveaxis(_lines_of(view)[1], -1, 0)
-    row, column = cell // columns + down, cell % columns + right
-    in_room = (row >= 0) & (row < rows)
-    first = np.where(in_room, row * columns + column, cell)
-    entries = ((first & 3) << 22) | ((((first >> 2) - (cell >> 2)) & 0xFF) << 24)
-    for k in range(WINDOW):
-        inside = in_room & (column + k >= 0) & (column + k < columns)
-        entries |= np.where(inside, 0, OUTSIDE << 2 * k)
-    table = aligned_empty((4 * rows * columns, _LANES), np.dtype(np.uint32))
-    table[:] = _padded(entries).reshape(table.shape)
-    return table
-
-
-def _padded(rows: np.ndarray) -> np.ndarray:
-    return np.pad(rows, [(0, 0), (0, 0), (0, _LANES - WINDOW)])
-
-
-def _places(view: str) -> np.ndarray:
-    """Return 11 i + j for the cell (i, j) of a window, by heading and offset: (4, 64, 64).
-
-    An offset outside the window has the player's own place.
-    """
-    offsets, places = offsets_of(view).reshape(4, -1, 2), np.zeros((4, _SPAN, _SPAN), int)
-    for table, (down, right) in zip(places, offsets.transpose(0, 2, 1), strict=True):
-        table[:] = np.argmax((down == 0) & (right == 0))
-        table[down, right] = np.arange(WINDOW**2)
-    return places
 
 
 class _Painter:
     """Emits the code that writes windows in one of `_FORMS`. Its arrays are LLVM pointers."""
 
-    def __init__(self, builder: ir.IRBuilder, form: tuple[str, bool, bool]) -> None:
-        self.builder, self.one, self.row = builder, Emitter(builder, 1), Emitter(builder, _LANES)
+    def __init__(self, builder: ir.IRBuilder, form: tuple[str, bool, bool], cpu: str) -> None:
+        """`cpu` lists the features of the processor, such as "+avx2,-avx512f"."""
+        self.features = cpu.split(",")
+        self.builder, self.one, self.many = builder, Emitter(builder, 1), Emitter(builder, LANES)
         self.view, self.channels_last, floats = form
         self.planes, self.element = PLANES[self.view], REAL if floats else BYTE
 
     def fetch_lines(self, board: ir.Value, entries: ir.Value, cell: Lanes) -> Lanes:
-        """Return the lines of the player on `cell`, given its row of the `_line_table`."""
+        """Return the lines of the player on `cell`, given its row of the `line_table`."""
         builder = self.builder
-        middle = self.in_register(
-            self.at(board, (cell >> 2) + 4, BYTE)
-        )  # the coins begin at byte 4
-        loaded, entries = self.row.lanes(0).value, self.in_register(entries)
+        middle = self.in_register(self.at(board, (cell >> 2) + 4, BYTE))  # coins begin at byte 4
+        loaded, entries = self.many.lanes(0).value, self.in_register(entries)
         for k in range(WINDOW):
             distance = builder.load(self.at(entries, 4 * k + 3, BYTE))
             line = builder.bitcast(builder.gep(middle, [distance]), WORD.as_pointer())
             loaded = builder.insert_element(loaded, builder.load(line, align=1), WORD(k))
-        entry = self.load(self.row, entries, 0)
-        return (Lanes(self.row, loaded) >> ((entry >> 21) & 6)) | entry
+        entry = self.load(self.many, entries, 0)
+        return (Lanes(self.many, loaded) >> ((entry >> 21) & 6)) | entry
 
     def paint_things(self, target: ir.Value, viewer: int, heading: Lanes, lines: Lanes) -> None:
         """Write a whole window, with the coins and the outside but no players."""
-        row, things = self.row, planes_of(self.view).things[viewer]
-        upright, _, places = _lines_of(self.view)
-        # Bit c of byte p of the palette says whether plane p shows the content c.
-        palette = sum((int(things[c]) >> p & 1) << (8 * p + c) for p, c in np.ndindex(4, 4))
-        shifts = self.at(self.constant(2 * _padded(places)), heading * (WINDOW * _LANES))
-        # In an upright window lane j reads line j. In the others all lanes of row i read line i.
-        is_upright = row.spread(self.look_up(-upright.astype(np.uint32), heading).value)
-        own_line = lines & is_upright
-        shared_lines = cgutils.alloca_once_value(self.builder, (lines & ~is_upright).value)
-        shifts, shared_lines, target = map(self.in_register, (shifts, shared_lines, target))
-        # Twelve cells of four bytes take fewer stores than eleven. The next row covers the twelfth.
-        spare = self.channels_last and self.planes == 4 and self.element == BYTE
-        for i in range(WINDOW):
-            line = own_line | row.spread(self.load(self.one, shared_lines, i).value)
-            content = (line >> self.load(row, shifts, i * _LANES)) & 3
-            cells = (row.lanes(palette) >> content) & _LOW_BITS
-            self.store(target, i * WINDOW, WINDOW + (spare and i < WINDOW - 1), cells, 4)
-            self.prefetch(target, i)
+        many, things = self.many, planes_of(self.view).things[viewer]
+        # For each content of a cell, a word whose four bytes are its first four planes.
+        palette = ((things[:, None] >> np.arange(4)) & 1).astype(np.uint8).view(np.uint32).ravel()
+        line, place = map(padded, np.moveaxis(lines_of(self.view)[1], -1, 0))
+        line, length = line + (line >= 8) * 2**31, line.shape[1]  # as `pick` wants it
+        table = self.at(self.constant(np.hstack([line, 2 * place])), heading * (2 * length))
+        for first in range(0, WINDOW**2, LANES):
+            its_line = self.pick(lines, self.load(many, table, first), LANES)
+            content = its_line >> self.load(many, table, length + first)
+            cells = self.pick(many.lanes(np.tile(palette, 4)), content, 4)
+            self.store(target, first, min(LANES, WINDOW**2 - first), cells, 4)
+            self.prefetch(target, first)
+
+    def pick(self, values: Lanes, index: Lanes, period: int) -> Lanes:
+        """Return `values[index % period]` for each lane. `values` must repeat with that period.
+
+        AVX2 picks among eight values. So an index that picks a later one must have its top bit set.
+        """
+        builder, many = self.builder, self.many
+
+        def permute(name: str, *vectors: ir.Value) -> ir.Value:
+            kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
+            return builder.call(builder.module.declare_intrinsic(name, fnty=kind), vectors)
+
+        def halves(lanes: Lanes) -> list[ir.Value]:
+            return [shuffle(builder, lanes.value, lanes.value, range(i, i + 8)) for i in (0, 8)]
+
+        def among_eight(eight: ir.Value) -> Lanes:
+            low, high = (permute("llvm.x86.avx2.permd", eight, half) for half in halves(index))
+            return Lanes(many, shuffle(builder, low, high, range(LANES)))
+
+        if "+avx512f" in self.features:
+            return Lanes(many, permute("llvm.x86.avx512.permvar.si.512", values.value, index.value))
+        if "+avx2" in self.features:
+            low, high = map(among_eight, halves(values))
+            is_high = builder.icmp_signed("<", index.value, many.lanes(0).value)
+            return (
+                Lanes(many, builder.select(is_high, high.value, low.value)) if period > 8 else low
+            )
+        # Other processors select by the index's two bits, or load from a copy on the stack.
+        if period == 4:
+            a, b, c, d = (many.spread(values.lane(lane)) for lane in range(4))
+            is_odd = (index & 1) != 0
+            return many.where((index & 2) != 0, many.where(is_odd, d, c), many.where(is_odd, b, a))
+        picked, copy = values.value, cgutils.alloca_once_value(builder, values.value)
+        for lane in range(LANES):
+            entry = self.load(self.one, copy, Lanes(self.one, index.lane(lane)) & (period - 1))
+            picked = builder.insert_element(picked, entry.value, WORD(lane))
+        return Lanes(many, picked)
 
     def paint_players(self, target: ir.Value, viewer: int, players: tuple[Player, Player]) -> None:
         """Write the players' cells. The viewer's comes last, to cover an other out of view."""
         me, other, planes = players[viewer], players[1 - viewer], planes_of(self.view)
-        own = me.heading * _SPAN**2
-        down, right = ((b - a) & (_SPAN - 1) for a, b in zip(me[:2], other[:2], strict=True))
+        own = me.heading * SPAN**2
+        down, right = ((b - a) & (SPAN - 1) for a, b in zip(me[:2], other[:2], strict=True))
         for offset, table, index in (
-            (own + down * _SPAN + right, planes.other, (me.heading - other.heading) & 3),
+            (own + down * SPAN + right, planes.other, (me.heading - other.heading) & 3),
             (own, planes.me, players[0].took * 4 + players[1].took),
         ):
             octets = (table[viewer].reshape(-1, 1) >> np.arange(16)).astype(np.uint8) & 1
             cell = self.load(Emitter(self.builder, 4), self.constant(octets.view("u4")), index * 4)
-            self.store(target, self.look_up(_places(self.view), offset), 1, cell, self.planes)
+            self.store(target, self.look_up(place_table(self.view), offset), 1, cell, self.planes)
 
     def store(self, target: ir.Value, place: Any, cells: int, words: Lanes, given: int) -> None:
         """Store consecutive cells of a window, in its layout and dtype.
@@ -175,13 +157,13 @@ class _Painter:
             first = self.at(target, index, self.element)
             builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=1)
 
-    def prefetch(self, target: ir.Value, i: int) -> None:
-        """Ask for the memory of row `i` of a later window, which halves the time of large ones."""
-        size = WINDOW * self.planes * (4 if self.element == REAL else 1)
+    def prefetch(self, target: ir.Value, first: int) -> None:
+        """Ask for the memory of 16 cells of a later window. That halves the time of large ones."""
+        size = self.planes * (4 if self.element == REAL else 1)
         kind = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), WORD, WORD, WORD])
         prefetch = self.builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        for line in range(i * size, (i + 1) * size, _LINE):
-            ahead = self.at(target, line + max(WINDOW * size, 2048), BYTE)
+        for offset in range(first * size, min(first + LANES, WINDOW**2) * size, _CACHE_LINE):
+            ahead = self.at(target, offset + max(WINDOW**2 * size, 2048), BYTE)
             # The three options mean: to read, into the second-level cache, data and not code.
             self.builder.call(prefetch, [ahead, WORD(0), WORD(2), WORD(1)])
 
@@ -194,7 +176,7 @@ class _Painter:
         """Put a table of words into the kernel's code."""
         words = ir.ArrayType(WORD, table.size)(table.ravel().tolist())
         stored = cgutils.global_constant(self.builder, "window_table", words)
-        stored.align = _LINE
+        stored.align = _CACHE_LINE
         return stored
 
     def look_up(self, table: np.ndarray, index: Lanes) -> Lanes:
@@ -217,7 +199,7 @@ def _paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any) -> An
     """Write both windows of one game, from a kernel. `form` must be a constant."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        paint = _Painter(builder, _FORMS[form.literal_value])
+        paint = _Painter(builder, _FORMS[form.literal_value], context.codegen().magic_tuple()[2])
         boards, table, obs = (
             context.make_array(kind)(context, builder, value).data
             for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
@@ -229,7 +211,7 @@ def _paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any) -> An
         for viewer, (me, index) in enumerate(zip(players, (red_index, blue_index), strict=True)):
             # A board from a damaged file must not lead outside the table.
             cell = paint.one.minimum(me.row * columns + me.column, cells - 1)
-            entries = paint.at(table, (cell * 4 + me.heading) * _LANES)
+            entries = paint.at(table, (cell * 4 + me.heading) * LANES)
             target = builder.gep(obs, [index])
             paint.paint_things(target, viewer, me.heading, paint.fetch_lines(board, entries, cell))
             paint.paint_players(target, viewer, players)
