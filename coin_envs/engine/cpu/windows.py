@@ -33,6 +33,7 @@ from coin_envs.engine.cpu.window_tables import (
 
 _BLOCK = 32  # games whose boards are copied at once
 _CACHE_LINE = 64  # in bytes
+_PREFETCH_AHEAD = 2048  # in bytes
 # Each format has a kernel: the view, whether it has channels last, and whether it has floats.
 _FORMS = list(itertools.product(PLANES, (True, False), (False, True)))
 
@@ -158,14 +159,14 @@ class _Painter:
             builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=1)
 
     def prefetch(self, target: ir.Value, first: int) -> None:
-        """Ask for the memory of 16 cells of a later window. That halves the time of large ones."""
+        """Ask for as much memory as 16 cells take, further on. That halves a large step's time."""
         size = self.planes * (4 if self.element == REAL else 1)
         kind = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), WORD, WORD, WORD])
         prefetch = self.builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         for offset in range(first * size, min(first + LANES, WINDOW**2) * size, _CACHE_LINE):
-            ahead = self.at(target, offset + max(WINDOW**2 * size, 2048), BYTE)
-            # The three options mean: to read, into the second-level cache, data and not code.
-            self.builder.call(prefetch, [ahead, WORD(0), WORD(2), WORD(1)])
+            ahead = self.at(target, offset + _PREFETCH_AHEAD, BYTE)
+            # The three options mean: for writing, keep it in the cache, and data, not code.
+            self.builder.call(prefetch, [ahead, WORD(1), WORD(2), WORD(1)])
 
     def in_register(self, pointer: ir.Value) -> ir.Value:
         """Hide from LLVM how a pointer was computed. Else it repeats that work at every use."""
