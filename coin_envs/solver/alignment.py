@@ -55,7 +55,7 @@ def aligned_advantages(
 def _backward(
     game: Product, red: np.ndarray, blue: np.ndarray, steps: int, discount: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Both players' values of each state (steps + 1, states, 2), and of each afterstate."""
+    """Return both players' values of each state (steps + 1, states, 2), and of each afterstate."""
     _, _, moved, rewards, source, target, chance, _ = game
     states, actions = red.shape
     values, after = np.zeros((steps + 1, states, 2)), np.empty((steps, len(rewards), 2))
@@ -87,7 +87,7 @@ def _forward(
     alignment: float,
     decay: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The visits to each state, and the sum of W for each of red's moves in it."""
+    """Return the visits to each state, and the sum of W for each of red's moves in it."""
     start, _, moved, rewards, source, target, chance, _ = game
     states, actions = red.shape
     visits, gains = np.zeros(states), np.zeros((states, actions))

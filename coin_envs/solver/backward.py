@@ -51,7 +51,7 @@ def respond(opponent: Table, rules: Rules, player: int) -> tuple[Table, np.ndarr
     Among equally good actions, the responder takes one that leaves the opponent most.
     """
     model = dynamics(rules)
-    # The game is solved as red sees it, and turned to the responder's side at the end.
+    # Boards are numbered as red sees them, and renumbered for a blue responder at the end.
     rewards = np.ascontiguousarray(rewards_by_code(rules)[:, [player, 1 - player]])
     followed = update_by_opponents_codes(opponent)
     update = np.ascontiguousarray(followed[:, code_seen_by(np.arange(PICK_CODES), player)])

@@ -17,12 +17,12 @@ _LARGEST_DEBT = 3
 
 
 def _each(memory: int, code: int) -> int:
-    """For each color, who took its last coin."""
+    """Keep, for each color, the two bits that say who took its last coin."""
     return (code & _MY_COIN or memory & _MY_COIN) | (code & _ITS_COIN or memory & _ITS_COIN)
 
 
 def _debt(memory: int, code: int) -> int:
-    """Thefts from me less thefts by me."""
+    """Count the thefts from the player, minus the thefts by it."""
     debt = memory + bool(code & _IT_STOLE) - bool(code & _I_STOLE)
     return max(-_LARGEST_DEBT, min(_LARGEST_DEBT, debt))
 

@@ -63,7 +63,8 @@ def product(
         rules: The game's rules.
         updates: Red's and blue's memory update, each (memories, 16), by its own pick codes.
         first: Their memories at the start.
-        stands_for: (boards,), as `representatives` gives it. Only those boards are then listed.
+        stands_for: (boards,), each board's shifted copy from `representatives`. Only those copies
+            are then listed.
         exploring_starts: The chance that an episode starts not with `first`, but with a uniform
             draw from all the pairs of memories that can occur.
     """
@@ -82,7 +83,7 @@ def product(
     rewards = np.zeros((len(afters), 2))
     np.add.at(rewards, source, chance[:, None] * rewards_by_code(rules)[code])
 
-    # Each pair of memories gets a copy of all that. The pair `first` has the number 0.
+    # Repeat the boards and their outcomes for each pair of memories. The pair `first` is number 0.
     copies = np.arange(len(pairs))[:, None]
     pair_chance = (1 - exploring_starts) * (copies == 0) + exploring_starts / len(pairs)
     start = pair_chance * np.bincount(stands_for, model.start, count)[boards]
@@ -102,7 +103,7 @@ def product(
 def _memory_pairs(
     rules: Rules, updates: tuple[np.ndarray, np.ndarray], first: tuple[int, int], codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of memories that can occur, (pairs, 2), and the next pair for each pick code.
+    """Return the pairs of memories that can occur, (pairs, 2), and the next pair by pick code.
 
     Both players see the same picks, so two memories of one kind have only as many pairs as states.
     """

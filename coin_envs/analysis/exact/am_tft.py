@@ -105,6 +105,9 @@ class AmTft(Policy):
         if t.max() >= seat.steps:
             raise ValueError(f"policy {self.name!r} was made for episodes of {seat.steps} steps")
         board = board_index(np, params_of(view.rules), own_board(view).seen_by(view.player))
+        if not seat.possible[board].all():
+            made_for = f"spawn={view.rules.spawn!r}, under which this board cannot occur"
+            raise ValueError(f"policy {self.name!r} was made for {made_for}")
         last, debit, remaining, chances = *memory.T[:3], memory[:, 3:]
 
         judged = np.flatnonzero(last >= 0)
@@ -128,6 +131,7 @@ class _Seat:
     """The tables with which amTFT plays one seat.
 
     Attributes:
+        possible: bool (boards,), whether each board can occur, and so has a state.
         mine, theirs: (steps, states, plans), this player's and the partner's part.
         gains: (plans, steps, states, actions), what the partner gains by each action.
         costs: For each plan, the `punishment_costs`. They are kept for the merged game only, with
@@ -141,6 +145,7 @@ class _Seat:
         self.state_of, self.merged_state_of, self.steps = game.state_of, merged.state_of, game.steps
         self.threshold = threshold + _ROUNDING * (threshold + game.units[1 - me])
         self.multiple = multiple
+        self.possible = np.isin(np.arange(len(game.state_of)), game.states.rows[0])
         actions = np.stack([plan.actions for plan in plans], axis=-1)
         self.mine, self.theirs = actions[:, :, me].copy(), actions[:, :, 1 - me].copy()
 

@@ -51,7 +51,7 @@ def frontier_figure(front: Any, solutions: Mapping[str, np.ndarray], ax: Any) ->
         panels[1].set_title("The deals that beat both threats", fontsize=10)
         panels[1].set(xlim=xlim, ylim=ylim)
     entries = panels[0].get_legend_handles_labels()
-    place = {"loc": "outside lower center", "ncols": 3 if close_up else 2}
+    place: dict[str, Any] = {"loc": "outside lower center", "ncols": 3 if close_up else 2}
     figure.legend(*entries, frameon=False, fontsize=9, markerscale=0.75, **place)
     figure.suptitle(textwrap.fill(title, 100 if close_up else 70))
     return figure

@@ -18,7 +18,7 @@ U, M = "utilitarian", "maximin"
     [
         ("asymmetric", {"weights": (1, 3)}),
         ("asymmetric", {"welfare": "egalitarian"}),
-        ({"rules": "mate", "max_steps": 10, "noise": 0.2}, {"welfare": min}),
+        ({"rules": "mate", "grid_size": 2, "max_steps": 6, "noise": 0.2}, {"welfare": min}),
     ],
 )
 def test_two_amtfts_play_their_optimum(rules, norm):
@@ -70,8 +70,8 @@ def test_rigid_norms_fail_together_and_an_agent_with_both_recovers():
 def test_it_moves_to_the_partners_norm_half_of_the_time():
     rules = make_rules("mixed_motive", max_steps=6)
     agent, partner = amtft(rules, welfare=(U, M)), optimum(rules, welfare=M).blue
-    chances = rollout(agent, partner, rules=rules, episodes=2000).action_prob[:, 1, 0]
-    assert set(chances) == {0.5, 1}
+    played = rollout(agent, partner, rules=rules, episodes=2000)
+    assert set(played.action_prob[:, 0, 0]) == {1} and set(played.action_prob[:, 1, 0]) == {0.5, 1}
 
 
 def test_a_long_punishment_costs_what_the_threat_does():
@@ -107,6 +107,7 @@ def test_mistakes_are_named():
         (lambda: amtft(payoffs=((0, 1, -1), (0, 1, -1))), "no nash solution"),
         (lambda: amtft("asymmetric", welfare=U, max_steps=1000), "past the limit"),
         (lambda: evaluate(amtft(max_steps=3), "grim", max_steps=4), "episodes of 3 steps"),
+        (lambda: evaluate(amtft(), "grim", spawn="anywhere"), "made for spawn='free'"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()
