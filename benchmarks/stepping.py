@@ -11,7 +11,8 @@ from coin_envs import CoinGameBatch, Rules
 
 def random_actions(rules: Rules, count: int) -> np.ndarray:
     """An episode's actions as int64, which `argmax` and samplers give."""
-    return np.random.default_rng(0).integers(rules.num_actions, size=(rules.max_steps, 2, count))
+    shape = (rules.max_steps, rules.players, count)
+    return np.random.default_rng(0).integers(rules.num_actions, size=shape)
 
 
 def episode(games: CoinGameBatch, actions: Any) -> Callable[[], Any]:
@@ -28,7 +29,7 @@ def episode(games: CoinGameBatch, actions: Any) -> Callable[[], Any]:
     return run
 
 
-def step_job(rules: str, count: int) -> Job:
+def step_job(rules: str | Rules, count: int) -> Job:
     """An episode of `count` games on random actions, counted in game steps."""
     games = CoinGameBatch(count, rules=rules)
     actions = random_actions(games.rules, count)

@@ -6,7 +6,8 @@ import pytest
 from benchmarks.peer import jaxmarl_jobs
 from benchmarks.stepping import episode, random_actions, step_job
 from benchmarks.turns import Job
-from coin_envs import PRESETS, CoinGameBatch
+from coin_envs import CoinGameBatch
+from tests.games import TWO_PLAYER_PRESETS
 
 TOUR, LARGE = pytest.mark.tour, pytest.mark.large
 SIZES = [
@@ -49,7 +50,10 @@ def test_jax_beside_jaxmarl(compare, count):
 @pytest.mark.parametrize(
     ("rules", "count"),
     [
-        *(pytest.param(rules, 4096, marks=TOUR if rules in QUOTED else ()) for rules in PRESETS),
+        *(
+            pytest.param(rules, 4096, marks=TOUR if rules in QUOTED else ())
+            for rules in TWO_PLAYER_PRESETS
+        ),
         *(pytest.param(rules, 65_536, marks=LARGE) for rules in ("default", "loqa")),
     ],
 )

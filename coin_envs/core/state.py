@@ -143,7 +143,7 @@ def state_of(xp: Any, rules: Rules, game: PackedGame) -> GameState:
 def game_of(xp: Any, rules: Rules, state: GameState) -> PackedGame:
     """The inverse of `state_of`. It checks nothing."""
     board = variant_of(rules).pack(xp, _board_of(vars(state)))
-    return PackedGame(list(board), state.t.astype(np.uint32), *state._streams)
+    return PackedGame(list(board), xp.asarray(state.t, np.uint32), *state._streams)
 
 
 def words_of(rules: Rules, state: GameState, count: int) -> np.ndarray:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from coin_envs._support.extras import require
 from coin_envs.core.presets import SETTINGS
-from coin_envs.core.state import GameState
-from coin_envs.core.step import Step
+from coin_envs.core.state import GameState, RoomState
+from coin_envs.core.step import Step, StepWithTook
 
 if TYPE_CHECKING:
     import jax
@@ -67,8 +67,10 @@ def sharded_alike(arrays: Any) -> Any:
     return jax.tree.map(lambda array: (array + zero).astype(array.dtype), arrays)
 
 
-def _register(cls: type, arrays: list[str], static: list[str]) -> None:
+def _register(cls: type) -> None:
     """Make a dataclass a pytree. flax keeps its own list of the types that it can serialize."""
+    static = ["_grid_size"] if issubclass(cls, GameState) else []
+    arrays = [field.name for field in fields(cls) if field.name not in static]
     jax.tree_util.register_dataclass(cls, arrays, static)
     with suppress(ImportError):
         from flax.serialization import register_serialization_state
@@ -80,5 +82,5 @@ def _register(cls: type, arrays: list[str], static: list[str]) -> None:
         )
 
 
-_register(Step, ["obs", "rewards", "truncated", "took_own", "took_other"], [])
-_register(GameState, ["positions", "coins", "t", "_streams"], ["_grid_size"])
+for _cls in (Step, StepWithTook, GameState, RoomState):
+    _register(_cls)

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from coin_envs.core import packed_game as core
-from coin_envs.core.boards import from_coordinates, to_coordinates
-from coin_envs.core.observation import marks, planes
-from coin_envs.core.params import params_of
+from coin_envs.core.picks import own_and_other
 from coin_envs.core.presets import RulesLike, make_rules
 from coin_envs.core.rules import Rules
-from coin_envs.core.state import GameState, check_state
-from coin_envs.core.step import Step, check_size
+from coin_envs.core.state import GameState, check_state, game_of, state_of
+from coin_envs.core.step import Step, StepWithTook, check_size
 from coin_envs.core.streams import seed_words, stream_key
 from coin_envs.core.transition import rewards
+from coin_envs.core.variant import variant_of
 from coin_envs.jax.common import Frozen, jax, jnp, sharded_alike, with_promotion
 from coin_envs.jax.seat import Seat
 
@@ -44,7 +43,7 @@ class CoinGame(Frozen):
             num_envs: The number of games, N. By default there is one game, and no N axis.
 
         Returns:
-            The state, and the observations (2, N, *obs_shape).
+            The state, and the observations (P, N, *obs_shape).
 
         Raises:
             TypeError: `key` is a traced integer, which JAX would cut to 32 bits.
@@ -60,7 +59,7 @@ class CoinGame(Frozen):
 
         Args:
             state: The games.
-            actions: Integers (2, N), or a pair of (N,).
+            actions: Integers (P, N), or a list of P arrays (N,).
 
         Returns:
             The new state, and the step's results.
@@ -69,11 +68,15 @@ class CoinGame(Frozen):
             ValueError: The actions have another shape, or the state another board size.
         """
         self._check(state)
+        players, games = self.rules.players, state.t.shape
         if not isinstance(actions, list | tuple):
-            actions = list(actions) if np.shape(actions)[:1] == (2,) else ()
-        if len(actions) != 2:
-            raise ValueError(f"actions must have shape {(2, *state.t.shape)}, or be a pair")
-        return _step(self.rules, state, *(self._moves(each, state.t.shape) for each in actions))
+            actions = list(actions) if np.shape(actions)[:1] == (players,) else ()
+        if len(actions) != players:
+            raise ValueError(
+                f"actions must have shape {(players, *games)}, or be a list with an entry for each "
+                f"of {players} players"
+            )
+        return _step(self.rules, state, [self._moves(each, games) for each in actions])
 
     @with_promotion
     def reset_where(self, state: GameState, mask: Any) -> tuple[GameState, Any]:
@@ -84,7 +87,7 @@ class CoinGame(Frozen):
             mask: bool (N,), the games to restart.
 
         Returns:
-            The new state, and all games' observations (2, N, *obs_shape).
+            The new state, and all games' observations (P, N, *obs_shape).
         """
         self._check(state)
         mask = jnp.asarray(mask)
@@ -94,7 +97,7 @@ class CoinGame(Frozen):
 
     @with_promotion
     def observe(self, state: GameState) -> Any:
-        """Return both players' observations: (2, N, *obs_shape).
+        """Return all players' observations: (P, N, *obs_shape).
 
         Args:
             state: The games.
@@ -113,14 +116,18 @@ class CoinGame(Frozen):
             A `Seat`, with `reset(state)`, `act(state, memory)` and `update(memory, step)`.
 
         Raises:
-            ValueError: The policy does not fit the rules, or cannot be put in a table.
+            ValueError: The policy does not fit the rules, or cannot be put in a table. Only
+                two players on a grid have tables.
         """
         return Seat(self.rules, policy, player)
 
     def _check(self, state: GameState) -> None:
         check_state(state, self.rules)
-        if state.positions.shape != (2, *state.t.shape, 2):
-            raise ValueError("the state has an axis that vmap or scan added; map over that axis")
+        if state.positions.shape != (self.rules.players, *state.t.shape, 2):
+            raise ValueError(
+                f"the state is not of {self.rules.players} players, or has an axis that vmap or "
+                "scan added; map over that axis"
+            )
 
     def _moves(self, actions: Any, shape: tuple[int, ...]) -> Any:
         # Judge the range before JAX cuts a 64-bit NumPy action to 32 bits.
@@ -170,65 +177,50 @@ _draw = partial(_once, jax.jit(core.draw, static_argnums=1))
 
 @partial(jax.jit, static_argnums=0)
 def _next_episode(rules: Rules, game: core.PackedGame, chosen: Any) -> core.PackedGame:
-    return core.next_episode(jnp, params_of(rules), game, chosen, _draw)
+    variant = variant_of(rules)
+    return core.next_episode(jnp, variant, variant.params, game, chosen, _draw)
 
 
 @partial(jax.jit, static_argnums=0)
-def _next_step(rules: Rules, game: core.PackedGame, red: Any, blue: Any) -> Any:
-    return core.next_step(jnp, params_of(rules), game, red, blue, _draw)
-
-
-def _load(rules: Rules, state: GameState) -> core.PackedGame:
-    board = from_coordinates(jnp, rules.grid_size, state.positions, state.coins)
-    return core.PackedGame(*core.pack_board(board), state.t.astype(np.uint32), *state._streams)
-
-
-def _store(rules: Rules, game: core.PackedGame) -> GameState:
-    side, board = rules.grid_size, core.unpack_board(game.players, game.coins)
-    positions = to_coordinates(jnp, side, board.red, board.blue, np.int16)
-    coins = to_coordinates(jnp, side, board.red_coin, board.blue_coin, np.int16)
-    return GameState(
-        positions, coins, game.t.astype(np.int32), jnp.stack(game[core.EPISODE :]), side
-    )
+def _next_step(rules: Rules, game: core.PackedGame, actions: list[Any]) -> Any:
+    variant = variant_of(rules)
+    return core.next_step(jnp, variant, variant.params, game, actions, _draw)
 
 
 def _show(rules: Rules, game: core.PackedGame) -> Any:
-    params, board = params_of(rules), core.unpack_board(game.players, game.coins)
-    ones = jnp.array([marks(jnp, params, planes(jnp, params, board, viewer)) for viewer in (0, 1)])
-    index = jnp.arange(4 * rules.grid_size**2, dtype=np.uint32)
-    first, second, third, fourth = (ones[:, plane, ..., None] == index for plane in range(4))
-    obs = (first | second | third | fourth).astype(rules.obs_dtype)
-    return obs.reshape(2, *game.t.shape, *rules.obs_shape)
+    return variant_of(rules).observe(jnp, game.board)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _reset(rules: Rules, shape: tuple[int, ...], seed: Any) -> tuple[GameState, Any]:
     index = jnp.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
     zero, episode = jnp.zeros_like(index), jnp.full_like(index, core.BEFORE_FIRST_EPISODE)
-    game = core.PackedGame(zero, zero, zero, episode, *stream_key(seed[0], seed[1], index))
-    game = sharded_alike(game)
-    game = _once(_next_episode, rules, game, True)
-    return _store(rules, game), _show(rules, game)
+    board = [zero] * variant_of(rules).words
+    game = core.PackedGame(board, zero, episode, *stream_key(seed[0], seed[1], index))
+    game = _once(_next_episode, rules, sharded_alike(game), True)
+    return state_of(jnp, rules, game), _show(rules, game)
 
 
 @partial(jax.jit, static_argnums=0)
 def _reset_where(rules: Rules, state: GameState, mask: Any) -> tuple[GameState, Any]:
-    game = _once(_next_episode, rules, *sharded_alike((_load(rules, state), mask)))
-    return _store(rules, game), _show(rules, game)
+    game = _once(_next_episode, rules, *sharded_alike((game_of(jnp, rules, state), mask)))
+    return state_of(jnp, rules, game), _show(rules, game)
 
 
 @partial(jax.jit, static_argnums=0)
-def _step(rules: Rules, state: GameState, red: Any, blue: Any) -> tuple[GameState, Step]:
-    params = params_of(rules)
-    arguments = sharded_alike((_load(rules, state), red, blue))
-    game, picks, moved = _once(_next_step, rules, *arguments)
+def _step(rules: Rules, state: GameState, actions: list[Any]) -> tuple[GameState, Step]:
+    params = variant_of(rules).params
+    arguments = sharded_alike((game_of(jnp, rules, state), actions))
+    game, took, moved = _once(_next_step, rules, *arguments)
     # A game that stood still gets 0 / 0. A NaN constant would stop `debug_nans` in every step.
-    reward = jnp.stack(rewards(jnp, params, picks)) / moved
-    took_own, took_other = jnp.stack(picks[0::2]), jnp.stack(picks[1::2])
-    step = Step(_show(rules, game), reward, core.ended(params, game), took_own, took_other)
-    return _store(rules, game), step
+    reward = jnp.stack(rewards(params, took)) / moved
+    own, other = map(jnp.stack, own_and_other(took))
+    # Two players store `took` too: once `vmap` or `scan` has added axes, it could not be derived.
+    whose = jnp.stack([jnp.stack(row) for row in took])
+    step = StepWithTook(_show(rules, game), reward, core.ended(params, game), own, other, whose)
+    return state_of(jnp, rules, game), step
 
 
 @partial(jax.jit, static_argnums=0)
 def _observe(rules: Rules, state: GameState) -> Any:
-    return _show(rules, _load(rules, state))
+    return _show(rules, game_of(jnp, rules, state))

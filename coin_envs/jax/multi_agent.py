@@ -1,5 +1,6 @@
 """`MultiAgentCoinGame`: the game with the interface of JaxMARL's environments."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from coin_envs.core.boards import from_coordinates
 from coin_envs.core.presets import RulesLike
-from coin_envs.core.state import GameState
+from coin_envs.core.state import GameState, RoomState
 from coin_envs.core.transition import Board
+from coin_envs.core.variant import obs_high
 from coin_envs.jax.common import Frozen, jax, jnp, with_promotion
 from coin_envs.jax.game import CoinGame, key_words
 from coin_envs.jax.spaces import space_classes
@@ -20,8 +22,8 @@ if TYPE_CHECKING:
 class MultiAgentCoinGame(Frozen):
     """One game with the interface of JaxMARL's environments: dicts by agent, and autoreset.
 
-    The agents are "0" (red) and "1" (blue). As in JaxMARL, the random numbers of each step come
-    from that step's key. Use `vmap` for many games.
+    The agents are "0" (red), "1" (blue), and so on. As in JaxMARL, the random numbers of each step
+    come from that step's key. Use `vmap` for many games.
 
     Args:
         rules: A preset's name, a `Rules` or its dict.
@@ -29,19 +31,23 @@ class MultiAgentCoinGame(Frozen):
     """
 
     name = "CoinGame"
-    num_agents = 2
 
     def __init__(self, rules: RulesLike = "jaxmarl", **fields: Any) -> None:
         self._game = CoinGame(rules, **fields)
         self.rules = self._game.rules
         self.num_actions = self.rules.num_actions
-        self.agents = ["0", "1"]
+        self.agents = [str(seat) for seat in range(self.rules.players)]
+
+    @property
+    def num_agents(self) -> int:
+        """The number of players."""
+        return self.rules.players
 
     @cached_property
     def observation_spaces(self) -> dict[str, Any]:
         """Each agent's `Box`. The class is JaxMARL's if that is installed."""
         box, _ = space_classes()
-        space = box(0, 1, self.rules.obs_shape, jnp.dtype(self.rules.obs_dtype))
+        space = box(0, obs_high(self.rules), self.rules.obs_shape, jnp.dtype(self.rules.obs_dtype))
         return dict.fromkeys(self.agents, space)
 
     @cached_property
@@ -101,10 +107,10 @@ class MultiAgentCoinGame(Frozen):
         Returns:
             The observations by agent; the new state; the rewards by agent; whether the episode has
             ended, by agent and under "__all__"; and an info with `took_own` and `took_other`, each
-            bool (2,).
+            bool (P,).
         """
         streams = jnp.asarray(state._streams).at[1:].set(key_words(key))
-        state = GameState(state.positions, state.coins, state.t, streams, state._grid_size)
+        state = replace(state, _streams=streams)
         state, step = self._game.step(state, [_scalar(actions[agent]) for agent in self.agents])
         done = dict.fromkeys([*self.agents, "__all__"], step.truncated)
         info = {"took_own": step.took_own, "took_other": step.took_other}
@@ -117,7 +123,7 @@ class MultiAgentCoinGame(Frozen):
 
     def get_avail_actions(self, state: GameState) -> dict[str, Any]:
         """Return each agent's mask, bool (actions,). All actions are allowed in any `state`."""
-        return self._by_agent(jnp.ones((2, self.num_actions), bool))
+        return self._by_agent(jnp.ones((self.num_agents, self.num_actions), bool))
 
     def render(self, state: GameState) -> "Image":
         """Draw the board, outside `jit`.
@@ -134,19 +140,23 @@ class MultiAgentCoinGame(Frozen):
         from PIL import Image
 
         from coin_envs.render.board import board_image
+        from coin_envs.render.room import room_image
 
         if np.shape(state.t) != ():
             raise ValueError(
                 f"render draws one game, and this state has the shape {np.shape(state.t)}; "
                 "choose one with jax.tree.map(lambda x: x[i], state)"
             )
+        if isinstance(state, RoomState):
+            arrays = map(np.asarray, (state.positions, state.headings, state.coins))
+            return Image.fromarray(room_image(self.rules, *arrays))
         side = self.rules.grid_size
         cells = from_coordinates(np, side, np.asarray(state.positions), np.asarray(state.coins))
         board = Board._make(map(int, cells))
         return Image.fromarray(board_image(side, board, walls=self.rules.edges == "walls"))
 
-    def _by_agent(self, pair: Any) -> dict[str, Any]:
-        return {agent: pair[i] for i, agent in enumerate(self.agents)}
+    def _by_agent(self, values: Any) -> dict[str, Any]:
+        return {agent: values[i] for i, agent in enumerate(self.agents)}
 
 
 def _scalar(action: Any) -> Any:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from coin_envs.core import streams
-from coin_envs.core.boards import board_index, coin_index, from_coordinates
+from coin_envs.core.boards import board_index, check_numbered, coin_index, from_coordinates
 from coin_envs.core.observation import centered
-from coin_envs.core.packed_game import PackedGame, draw, pack_board
+from coin_envs.core.packed_game import draw
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import code_seen_by, pick_code
 from coin_envs.core.rules import Rules, check_player
-from coin_envs.core.state import GameState, check_state
+from coin_envs.core.state import GameState, check_state, game_of
 from coin_envs.core.step import Step
 from coin_envs.core.table import CUTS, Table
 from coin_envs.core.transition import Picks
@@ -36,6 +36,7 @@ class Seat(Frozen):
     """
 
     def __init__(self, rules: Rules, policy: Any, player: str | int) -> None:
+        check_numbered(rules)
         self.rules, self.player = rules, check_player(player)
         with jax.ensure_compile_time_eval():  # the seat may be made inside `jit`
             self._table = _table_of(policy, rules, self.player)
@@ -69,8 +70,7 @@ class Seat(Frozen):
             index = jnp.minimum(board_index(jnp, params, own), boards - 1)
         time = jnp.minimum(state.t, times - 1)
         row = (time * memories + memory) * boards + index.astype(np.int32)
-        game = PackedGame(*pack_board(board), jnp.asarray(state.t, np.uint32), *state._streams)
-        word = draw(game, streams.ACTIONS)[self.player]
+        word = draw(game_of(jnp, rules, state), streams.ACTIONS)[self.player]
         cuts = _look_up(self._cuts, jnp.stack([row * CUTS + k for k in range(CUTS)]))
         return streams.cut_action(jnp, cuts, word).astype(np.int32)
 

@@ -6,24 +6,40 @@ from pathlib import Path
 
 import pytest
 
-from coin_envs import CoinGameBatch, rollout
+from coin_envs import PRESETS, CoinGameBatch, rollout
 from tests.games import TWO_PLAYER_PRESETS, play
 
 STORED = Path(__file__).parents[1] / "data/trajectories.json"
+LARGER = STORED.with_name("trajectories_larger.json")
+
+
+def digest(arrays):
+    hashed = hashlib.sha256()
+    for array in arrays:
+        hashed.update(array.tobytes())
+    return hashed.hexdigest()
+
+
+def stepped(name):
+    games = CoinGameBatch(33, rules=name)
+    yield games.reset(seed=2**33 + 7)
+    for t in range(min(2 * games.rules.max_steps + 3, 303)):
+        yield from play(games, 1, t)
 
 
 def fingerprint(name):
-    games = CoinGameBatch(33, rules=name)
-    stepped = [games.reset(seed=2**33 + 7), *play(games, 2 * games.rules.max_steps + 3)]
     episodes = rollout("tit_for_tat", "random", episodes=33, rules=name, seed=7)
     played = [episodes.obs, episodes.actions, episodes.rewards, episodes.action_prob]
-    digests = {
-        kind: hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
-        for kind, arrays in {"step": stepped, "rollout": played}.items()
-    }
-    return {**digests, "rules": json.dumps(games.rules.to_dict())}
+    rules = json.dumps(PRESETS[name].to_dict())
+    return {"step": digest(stepped(name)), "rollout": digest(played), "rules": rules}
 
 
 @pytest.mark.parametrize("name", TWO_PLAYER_PRESETS)
 def test_the_stored_trajectory(name):
     assert fingerprint(name) == json.loads(STORED.read_text())[name]
+
+
+@pytest.mark.parametrize("name", [name for name in PRESETS if name not in TWO_PLAYER_PRESETS])
+def test_the_stored_trajectory_of_a_larger_game(name):
+    stored = json.loads(LARGER.read_text())[name]
+    assert {"step": digest(stepped(name)), "rules": PRESETS[name].to_dict()} == stored

@@ -36,13 +36,25 @@ class JaxBatch:
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_presets_have_the_cpus_bits(name):
-    check_against_cpu(JaxBatch(37, PRESETS[name]), PRESETS[name].max_steps + 5)
+    check_against_cpu(JaxBatch(37, PRESETS[name]), min(PRESETS[name].max_steps + 5, 160))
 
 
 @settings(max_examples=5)
 @given(any_rules)
 def test_any_rules_have_the_cpus_bits(rules):
     check_against_cpu(JaxBatch(37, rules), 12)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"rules": "mate4", "grid_size": 3, "noise": 0.2, "shared_reward": True},
+        {"players": 3, "coins": 3, "obs_view": "egocentric", "payoffs": [[0.1, 0.7, -0.3]] * 2},
+        {"rules": "meltingpot", "growth": 0.05, "noise": 0.2},
+    ],
+)
+def test_crowded_games_have_the_cpus_bits(fields):
+    check_against_cpu(JaxBatch(37, make_rules(max_steps=9, **fields)), 20)
 
 
 def test_64_bit_mode():

@@ -45,6 +45,22 @@ def test_games_are_spread_over_a_mesh(axes):
     assert steps[0][0]["0"].sharding.spec[0] == "games"
 
 
+@pytest.mark.parametrize("rules", ["mate4", "socialjax"])
+def test_larger_games_under_strict_settings_on_a_mesh(rules):
+    env, mesh = MultiAgentCoinGame(rules), AbstractMesh((2,), ("games",), (AxisType.Explicit,))
+    key, spread = jax.random.key(0), NamedSharding(mesh, PartitionSpec("games"))
+    keys = jax.ShapeDtypeStruct((8,), key.dtype, sharding=spread)
+
+    def one_step(key):
+        return env.step(key, env.reset(key)[1], dict.fromkeys(env.agents, jnp.int32(0)))
+
+    with jax.sharding.use_abstract_mesh(mesh), jax.numpy_dtype_promotion("strict"):
+        obs = jax.eval_shape(jax.vmap(one_step), keys)[0]
+    assert [each.shape for each in obs.values()] == [(8, *env.rules.obs_shape)] * env.rules.players
+    with pytest.raises(ValueError, match="too many boards"):
+        CoinGame(rules).seat("defect")
+
+
 def test_a_seat_plays_on_a_mesh_of_automatic_axes_and_under_shard_map():
     mesh, keys = (
         AbstractMesh((2,), ("games",), (AxisType.Auto,)),

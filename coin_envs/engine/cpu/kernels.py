@@ -21,6 +21,7 @@ from coin_envs.core.variant import Variant, variant_of
 from coin_envs.engine.cpu import programs
 from coin_envs.engine.cpu.windows import window_writer
 
+_MISFIT = "an array has the wrong shape for these games and rules"
 _COMPILED: dict[str, SimpleNamespace] = {}  # by the name of the variant
 
 
@@ -28,7 +29,7 @@ _COMPILED: dict[str, SimpleNamespace] = {}  # by the name of the variant
 def require(fits: bool) -> None:
     """Refuse to run a kernel whose arrays do not fit each other."""
     if not fits:
-        raise ValueError("an array has the wrong shape for these games and rules")
+        raise ValueError(_MISFIT)
 
 
 def _define(variant: Variant) -> SimpleNamespace:
@@ -149,6 +150,8 @@ class Kernels:
             _COMPILED[self._variant.name] = _define(self._variant)
         self.compiled = compiled = _COMPILED[self._variant.name]
         self.packed = packed_params(self._variant.params)
+        self._write_windows = window_writer(rules) if isinstance(rules, RoomRules) else None
+        self._obs_bytes = int(self._variant.params.obs_bytes)
         self.seed, self.load, self.draw_actions = (
             compiled.seed,
             compiled.load,
@@ -163,14 +166,15 @@ class Kernels:
 
         `obs` has a row for each player, or one row in which each game's follow each other.
         """
-        if not isinstance(self._rules, RoomRules):
+        if self._write_windows is None:
             kernel = self.compiled.observe_pairs if len(obs) == 1 else self.compiled.observe
             kernel(start, stop, self.packed, boards, obs)
         elif len(obs):
-            (rows, games), size = boards.shape, self._variant.params.obs_bytes.item()
-            whole = len(obs) <= 2 and obs.size == 2 * games * size
-            require(whole and rows >= self._variant.words and games >= stop)
-            window_writer(self._rules)(start, stop, boards, obs)
+            rows, games = boards.shape
+            whole = len(obs) <= 2 and obs.size == 2 * games * self._obs_bytes
+            if not whole or rows < self._variant.words or games < stop:
+                raise ValueError(_MISFIT)
+            self._write_windows(start, stop, boards, obs)
 
     @cached_property
     def reset(self) -> Callable[..., Any]:
