@@ -12,6 +12,7 @@ from coin_envs.analysis.leagues.standings import Standing
 from coin_envs.analysis.leagues.tournament import league
 from coin_envs.analysis.outcome import Outcome
 from coin_envs.analysis.probing import Reciprocity, reciprocity
+from coin_envs.analysis.schelling_diagram import Schelling, schelling
 
 __all__ = [
     "BestResponse",
@@ -22,6 +23,7 @@ __all__ = [
     "Optimum",
     "Outcome",
     "Reciprocity",
+    "Schelling",
     "Standing",
     "amtft",
     "best_response",
@@ -30,4 +32,5 @@ __all__ = [
     "league",
     "optimum",
     "reciprocity",
+    "schelling",
 ]

@@ -1,13 +1,16 @@
-"""`evaluate`: solve a pair of policies, or sample it."""
+"""`evaluate`: solve how policies fare together, or sample it."""
 
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from coin_envs._support.checks import check_int, check_name, check_number
 from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.outcome import Outcome, outcome_of
-from coin_envs.analysis.sampling import sample
+from coin_envs.analysis.outcome import Outcome, figures_of_picks, outcome_of
+from coin_envs.analysis.sampling import Lineup, sample, sample_size
 from coin_envs.core.boards import board_count
 from coin_envs.core.presets import RulesLike
 from coin_envs.core.rules import Rules
@@ -24,8 +27,8 @@ _LARGEST_KEPT_BYTES = 2**23
 
 def evaluate(
     red: Any,
-    blue: Any,
-    *,
+    blue: Any = ...,
+    *others: Any,
     rules: RulesLike | None = None,
     method: str = "auto",
     episodes: int | None = None,
@@ -35,24 +38,25 @@ def evaluate(
     progress: bool = False,
     **fields: Any,
 ) -> Outcome:
-    """Find out how two policies fare against each other.
+    """Find out how policies fare against each other.
 
     Args:
         red: Red's policy, or anything that `as_policy` takes.
         blue: Blue's.
+        *others: Those of further seats. The last policy given fills the remaining seats.
         rules: As for `make_rules`. By default those that the policies were made for, or "default".
         method: "exact" solves the pair. "sample" averages the episodes that `rollout` gives for
             this `seed`. "auto" solves where that is possible and quick, and samples otherwise.
-        episodes: How many episodes to sample, by default 100,000. With a `tolerance` it is the most
-            to sample, by default as many as that needs.
-        tolerance: Sampling stops once both players' `ci95` are at most this.
+        episodes: How many episodes to sample, by default 100,000, and fewer in the larger games.
+            With a `tolerance` it is the most to sample, by default as many as that needs.
+        tolerance: Sampling stops once every player's `ci95` is at most this.
         seed: The seed of the sampled episodes.
         discount: From 0 to 1. It affects only `discounted_return`.
         progress: Whether to show a bar on standard error when sampling takes long.
         **fields: Changes to the rules, such as `max_steps=16`.
 
     Returns:
-        Both players' figures. Its `exact` says whether they were solved for or sampled.
+        Each player's figures. Its `exact` says whether they were solved for or sampled.
 
     Raises:
         ValueError: The policies were made for different rules and none are given, a policy does
@@ -60,8 +64,52 @@ def evaluate(
             than 1e9 steps. The message says why.
     """
     options = check_options(method, episodes, seed, discount, tolerance)
-    rules, (red, blue) = seat_policies((red, blue), rules, fields)
-    return play_pair(red, blue, Solver(rules), progress=progress, **options)
+    rules, policies = seat_policies((red, blue, *others), rules, fields)
+    return score([Lineup(policies, options.pop("seed"))], rules, progress=progress, **options)[0]
+
+
+def score(
+    lineups: Sequence[Lineup],
+    rules: Rules,
+    *,
+    method: str,
+    executor: Executor | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> list[Outcome]:
+    """Solve each lineup that `method` allows, and sample the rest with the other `options`."""
+    # A solution does not depend on the seed, so equal policies are solved only once.
+    keys = [tuple(map(id, lineup.policies)) for lineup in lineups]
+    solve, run = (
+        partial(Solver(rules).try_solving, method, options["discount"]),
+        partial(run_jobs, executor),
+    )
+    jobs = {key: partial(solve, each.policies) for key, each in zip(keys, lineups, strict=True)}
+    solved: dict[Any, Outcome | None] = dict.fromkeys(jobs)
+    if method != "sample":
+        solved.update(
+            zip(jobs, run(list(jobs.values()), "pairs" if progress else None), strict=True)
+        )
+    rest = [lineup for key, lineup in zip(keys, lineups, strict=True) if not solved[key]]
+    total = None if options["tolerance"] else len(rest) * sample_size(rules, options["episodes"])
+    with progress_bar("episodes" if progress else None, total) as advance:
+        sampled = iter(sample(rest, rules, run, advance, **options) if rest else ())
+    return [solved[key] or next(sampled) for key in keys]
+
+
+def run_jobs(
+    executor: Executor | None, jobs: Sequence[Callable[[], Any]], description: str | None = None
+) -> Iterator[Any]:
+    """Call each job, on the executor if there is one, and yield the results in order."""
+    futures = [] if executor is None else [executor.submit(job) for job in jobs]
+    try:
+        with progress_bar(description, len(jobs)) as advance:
+            for call in [future.result for future in futures] or jobs:
+                yield call()
+                advance()
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 class Solver:
@@ -74,14 +122,29 @@ class Solver:
     def __reduce__(self) -> tuple[Any, ...]:
         return Solver, (self.rules,)  # a policy has another id in another process
 
-    def solve(self, red: Policy, blue: Policy, discount: float, budget: int) -> Outcome:
+    def try_solving(
+        self, method: str, discount: float, policies: Sequence[Policy]
+    ) -> Outcome | None:
+        """Return the exact outcome, or `None` if under this `method` it is to be sampled."""
+        if method == "sample":
+            return None
+        budget = EXACT_BUDGET if method == "exact" else AUTO_BUDGET
+        try:
+            return self._solve(policies[0], policies[1], discount, budget)
+        except UnsolvableError:
+            if method == "exact":
+                raise
+        return None
+
+    def _solve(self, red: Policy, blue: Policy, discount: float, budget: int) -> Outcome:
         """Return the exact outcome, or raise `UnsolvableError` if there is none in the budget."""
         rules = self.rules
-        states = board_count(rules) * memory_states(red, rules) * memory_states(blue, rules)
+        states = memory_states(red, rules) * memory_states(blue, rules) * board_count(rules)
         check_work(states, rules.max_steps, budget)
         picks = expected_picks(self._table(red, 0), self._table(blue, 1), rules)
-        discounted = discount ** np.arange(len(picks)) @ picks
-        return outcome_of(rules, picks.sum(axis=0), discounted, picks)
+        steps = np.einsum("kpi,ti->tkp", figures_of_picks(rules), picks)
+        discounted = discount ** np.arange(len(steps)) @ steps[:, 0]
+        return outcome_of(rules, steps.sum(axis=0), discounted, steps)
 
     def _table(self, policy: Policy, player: int) -> Table:
         key = id(policy), player
@@ -100,45 +163,12 @@ class Solver:
             return str(error)
 
 
-def play_pair(
-    red: Policy,
-    blue: Policy,
-    solver: Solver,
-    *,
-    method: str,
-    progress: bool = False,
-    **options: Any,
-) -> Outcome:
-    """Do the work of `evaluate` under the solver's rules, with the options of `check_options`."""
-    if outcome := try_solving(red, blue, solver, method, options["discount"]):
-        return outcome
-    total = options["episodes"] if options["tolerance"] is None else None
-    with progress_bar("episodes" if progress else None, total) as advance:
-        return sample(red, blue, solver.rules, advance=advance, **options)
-
-
-def try_solving(
-    red: Policy, blue: Policy, solver: Solver, method: str, discount: float
-) -> Outcome | None:
-    """Return the exact outcome, or `None` if under this `method` the pair is to be sampled."""
-    if method == "sample":
-        return None
-    try:
-        return solver.solve(red, blue, discount, EXACT_BUDGET if method == "exact" else AUTO_BUDGET)
-    except UnsolvableError:
-        if method == "exact":
-            raise
-    return None
-
-
 def check_options(
-    method: Any, episodes: Any, seed: Any, discount: Any, tolerance: Any
+    method: Any, episodes: Any, seed: Any, discount: Any = 1.0, tolerance: Any = None
 ) -> dict[str, Any]:
     """Check those options of `evaluate`, and return them by name."""
     if tolerance is not None and check_number("tolerance", tolerance) == 0:
         raise ValueError("tolerance must be above 0; for no error at all, use method='exact'")
-    if episodes is None and tolerance is None:
-        episodes = 100_000
     return {
         "method": check_name("method", method, ("auto", "exact", "sample")),
         "episodes": episodes

@@ -10,7 +10,7 @@ import numpy as np
 from coin_envs._support.tables import Grid, Report, report_text
 from coin_envs.core.picks import pick_statistics, reward_weights
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.core.rules import Rules, seat_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,12 +21,12 @@ MAX_KEPT_STEPS = 100_000  # a `ByStep` of that many takes 5 MB, and a league hol
 
 @dataclass(frozen=True, eq=False)
 class ByStep:
-    """The means over episodes at each step. Each array is float64 (max_steps, 2): red, then blue.
+    """The means over episodes at each step. Each array is float64 (max_steps, P).
 
     Attributes:
         rewards: The step's reward.
         took_own: The probability that the player takes its own coin on that step.
-        took_other: The probability that it takes the other player's coin.
+        took_other: The mean number of others' coins that it takes.
     """
 
     rewards: np.ndarray
@@ -36,7 +36,7 @@ class ByStep:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcome(Report):
-    """Expectations over episodes. Each array is float64 (2,): red's figure, then blue's.
+    """Expectations over episodes. Each array is float64 (P,): red's figure, blue's, and so on.
 
     It prints as a table.
 
@@ -49,7 +49,7 @@ class Outcome(Report):
         pick_own_color: The share of the coins taken that were the player's own; NaN if none.
         exact: Whether the figures were solved for, rather than sampled.
         episodes: How many were sampled; `None` if exact.
-        by_step: `.rewards`, `.took_own` and `.took_other`, each float64 (max_steps, 2): the means
+        by_step: `.rewards`, `.took_own` and `.took_other`, each float64 (max_steps, P): the means
             at each step. It is `None` for episodes of more than 100,000 steps.
         rules: The rules that the pair played under.
     """
@@ -69,10 +69,10 @@ class Outcome(Report):
         """Whether each reward is the sum of all players', as the rules say."""
         return self.rules.shared_reward
 
-    def _report(self, names: Sequence[str] = PLAYERS) -> Iterable[str | Grid]:
+    def _report(self, names: Sequence[str] = ()) -> Iterable[str | Grid]:
         how = "Solved" if self.exact else f"{self.episodes:,} episode(s)"
         yield f"{how} under {describe(self.rules)}"
-        reward = "shared reward per step (sum of both)" if self.shared_reward else "reward per step"
+        reward = "shared reward per step (sum of all)" if self.shared_reward else "reward per step"
         certain = self.exact and not self.ci95.any()
         rows = [
             [
@@ -82,7 +82,7 @@ class Outcome(Report):
                 rounded(self.pick_speed[i]),
                 rounded(self.pick_own_color[i]),
             ]
-            for i, name in enumerate(names)
+            for i, name in enumerate(names or seat_names(self.rules))
         ]
         yield Grid(["player", reward, "95% interval", "pick speed", "own-color share"], rows)
 
@@ -100,8 +100,8 @@ class Outcome(Report):
         figure = steps_figure(
             {
                 reward_name(self.shared_reward): steps.rewards,
-                "probability of taking its own coin": steps.took_own,
-                "probability of taking the other's coin": steps.took_other,
+                "own coins taken": steps.took_own,
+                "others' coins taken": steps.took_other,
             }
         )
         figure.suptitle(f"Under {describe(self.rules)}", wrap=True)
@@ -115,29 +115,33 @@ def kept_steps(rules: Rules) -> int:
 
 def outcome_of(
     rules: Rules,
-    picks: np.ndarray,
+    sums: np.ndarray,
     discounted: np.ndarray,
     by_step: np.ndarray,
-    ci95: Any = (0.0, 0.0),
+    *,
+    ci95: np.ndarray | None = None,
     episodes: int | None = None,
 ) -> Outcome:
-    """Turn the expected count of each of `Picks` into an outcome.
+    """Make an outcome of expectations. An axis of 3 holds rewards, own coins and others' coins.
 
     Args:
-        rules: The rules, whose payoffs turn picks into rewards.
-        picks: (4,), the counts in a whole episode.
-        discounted: (4,), their discounted sums.
-        by_step: (max_steps, 4), the counts at each step. It is not read if `kept_steps` is 0.
-        ci95: (2,), the half-widths for the reward per step.
-        episodes: How many episodes were sampled, or `None` if the counts are exact.
+        rules: The game's rules.
+        sums: (3, P), over a whole episode.
+        discounted: (P,), the discounted sum of rewards.
+        by_step: (max_steps, 3, P), at each step. It is not read if `kept_steps` is 0.
+        ci95: (P,), the half-widths for the reward per step, if it was sampled.
+        episodes: How many episodes were sampled, or `None` if the figures are exact.
     """
-    weights, steps = reward_weights(rules), None
-    if kept_steps(rules):
-        steps = ByStep(by_step @ weights.T, by_step[:, 0::2].copy(), by_step[:, 1::2].copy())
-    speed, share = pick_statistics(picks[0::2], picks[1::2], rules.max_steps)
-    per_step, total = weights @ picks / rules.max_steps, weights @ discounted
-    figures = per_step, np.array(ci95), total, speed, share
+    steps = ByStep(*by_step.swapaxes(0, 1).copy()) if kept_steps(rules) else None
+    speed, share = pick_statistics(sums[1], sums[2], rules.max_steps)
+    ci95 = np.zeros(rules.players) if ci95 is None else ci95
+    figures = sums[0] / rules.max_steps, ci95, discounted, speed, share
     return Outcome(*figures, episodes is None, episodes, steps, rules)
+
+
+def figures_of_picks(rules: Rules) -> np.ndarray:
+    """Return what each of two players' four `Picks` adds to the `sums` above: (3, 2, 4)."""
+    return np.array([reward_weights(rules), np.eye(4)[0::2], np.eye(4)[1::2]])
 
 
 def mean_outcome(outcomes: Sequence[Outcome], ci95: Sequence[float]) -> Outcome:

@@ -8,18 +8,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from coin_envs._support.figures import new_figure
-from coin_envs.core.rules import PLAYERS
-from coin_envs.render.board import BLUE, INK, RED
+from coin_envs.core.rules import SEATS
+from coin_envs.render.board import BLUE, COLORS, INK, MARKERS, RED
 
 
 def steps_figure(curves: Mapping[str, np.ndarray]) -> Figure:
-    """Draw a panel for each array (steps, 2), by its title, with a line for each player."""
+    """Draw a panel for each array (steps, P), by its title, with a line for each player."""
     figure = new_figure(4 * len(curves), 3.4)
     for axes, (title, values) in zip(figure.subplots(1, len(curves)), curves.items(), strict=True):
-        for line, name, color, dashes in zip(
-            values.T, PLAYERS, (RED, BLUE), ("-", "--"), strict=True
-        ):
-            axes.plot(line, dashes, color=color, label=name)
+        for seat, line in enumerate(values.T):
+            marks = {"marker": MARKERS[seat], "ms": 5, "markevery": (0.03 * seat, 0.25)}
+            axes.plot(
+                line, "--" if seat % 2 else "-", color=COLORS[seat], label=SEATS[seat], **marks
+            )
         _finish(axes, title)
     figure.axes[0].legend(frameon=False)
     return figure

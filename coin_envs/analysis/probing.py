@@ -9,15 +9,14 @@ import numpy as np
 from coin_envs._support.checks import check_int
 from coin_envs._support.progress import progress_bar
 from coin_envs._support.tables import Grid, Report, plot_label, shortened
-from coin_envs.analysis.evaluation import Solver, check_options, try_solving
-from coin_envs.analysis.intervals import Z95
+from coin_envs.analysis.evaluation import Solver, check_options
 from coin_envs.analysis.outcome import MAX_KEPT_STEPS, ByStep, Outcome, reward_name, rounded
-from coin_envs.analysis.sampling import Totals, play_block
-from coin_envs.core.picks import reward_weights
+from coin_envs.analysis.sampling import Totals, normal_interval, play_blocks
 from coin_envs.core.presets import RulesLike, describe
-from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.core.rules import PLAYERS, Rules, check_two_players
 from coin_envs.policies.loading import as_policy, seat_agent, seat_policies
-from coin_envs.policies.play.episodes import blocks
+from coin_envs.policies.play.episodes import blocks, default_episodes
+from coin_envs.policies.play.seats import Match
 from coin_envs.policies.protocol import PlayerView, Policy, name_of
 
 if TYPE_CHECKING:
@@ -146,7 +145,7 @@ def reciprocity(
     player: str | int | None = None,
     at: int | None = None,
     method: str = "auto",
-    episodes: int = 20_000,
+    episodes: int | None = None,
     seed: int = 0,
     progress: bool = False,
     **fields: Any,
@@ -162,8 +161,8 @@ def reciprocity(
         player: The policy's seat, "red" or "blue". By default it is its own, or else red.
         at: A step, counted from 0. By default it is a quarter of the way through the episode.
         method: "exact", "sample" or "auto", as in `evaluate`.
-        episodes: How many to sample for each match. Both use the same random draws, so they
-            differ only from step `at` on.
+        episodes: How many to sample for each match: by default 20,000, and fewer in a room. Both
+            use the same random draws, so they differ only from step `at` on.
         seed: The seed of the sampled episodes.
         progress: Whether to show a bar on standard error when sampling takes long.
         **fields: Changes to the rules, such as `max_steps=16`.
@@ -176,6 +175,9 @@ def reciprocity(
             not one of its steps, or `method="exact"` cannot solve the policy.
     """
     rules, policy, player = seat_agent(policy, rules, fields, player, default=0)
+    check_two_players(
+        rules, "reciprocity", "it follows one partner; schelling and league take more"
+    )
     if reason := why_no_theft(rules):
         raise ValueError(
             f"there is no theft to answer under {describe(rules)}: {reason}; "
@@ -189,10 +191,10 @@ def reciprocity(
         for partner in ("cooperate", StealsOnce(at))
     ]
     solver, widths = Solver(rules), np.zeros(2)
-    probe = try_solving(*pairs[1], solver, options["method"], 1.0)
-    control = probe and try_solving(*pairs[0], solver, options["method"], 1.0)
+    probe = solver.try_solving(options["method"], 1.0, pairs[1])
+    control = probe and solver.try_solving(options["method"], 1.0, pairs[0])
     if probe is None or control is None:
-        sampling = options["episodes"], options["seed"], progress
+        sampling = options["episodes"] or default_episodes(rules, 20_000), options["seed"], progress
         control, probe, widths = _sample_both(pairs, rules, player, *sampling)
 
     extra = (_steps(probe).took_other - _steps(control).took_other)[:, player]
@@ -225,20 +227,18 @@ def _sample_both(
     progress: bool,
 ) -> tuple[Outcome, Outcome, np.ndarray]:
     """Sample the control and the probe, and find the intervals from each episode's difference."""
-    # What each of `Picks` adds to the policy's thefts, and to the partner's reward.
-    weights = np.array([np.eye(4)[2 * player + 1], reward_weights(rules)[1 - player]])
-    totals, (sums, squares) = [Totals(rules, 1.0) for _ in pairs], np.zeros((2, 2))
+    totals, (sums, squares) = [Totals(), Totals()], np.zeros((2, 2))
     with progress_bar("episodes" if progress else None, episodes) as advance:
         for block in blocks(rules, range(episodes)):
-            control, probe = (play_block(*pair, rules, block, seed, 1.0) for pair in pairs)
-            totals[0].add(control)
-            totals[1].add(probe)
-            differences = weights @ (probe.counts.astype(float) - control.counts)
+            played = [play_blocks([Match(pair, seed, block)], rules, 1.0)[0] for pair in pairs]
+            totals = [a.plus(Totals.of(b)) for a, b in zip(totals, played, strict=True)]
+            extra = played[1].sums - played[0].sums
+            differences = np.array([extra[2, player], extra[0, 1 - player]])  # thefts and rewards
             sums += differences.sum(axis=1)
             squares += (differences**2).sum(axis=1)
             advance(len(block))
-    variance = np.maximum(squares - sums**2 / episodes, 0) / (episodes - 1 or np.nan)
-    return totals[0].outcome(), totals[1].outcome(), Z95 * np.sqrt(variance / episodes)
+    control, probe = (each.outcome(rules) for each in totals)
+    return control, probe, normal_interval(episodes, sums, squares)
 
 
 def _steps(outcome: Outcome) -> ByStep:

@@ -1,98 +1,105 @@
-"""Estimate an outcome from episodes, in memory that does not grow with their number."""
+"""Estimate outcomes from episodes, in memory that does not grow with their number."""
 
 import math
-from collections.abc import Callable, Generator
-from contextlib import closing
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from coin_envs.analysis.intervals import Z95
-from coin_envs.analysis.outcome import Outcome, kept_steps, outcome_of
-from coin_envs.codegen.compiling import kernel
-from coin_envs.core.picks import PICK_CODES, reward_table, reward_weights, unpack_picks
+from coin_envs.analysis.outcome import Outcome, figures_of_picks, kept_steps, outcome_of
+from coin_envs.core.picks import rewards_of
 from coin_envs.core.rules import Rules
+from coin_envs.core.table import Table
 from coin_envs.engine.table_play import play_tables
-from coin_envs.policies.play.episodes import blocks
-from coin_envs.policies.play.seats import play
+from coin_envs.policies.play.episodes import block_size, default_episodes
+from coin_envs.policies.play.seats import Match, play
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.translation import table_at_hand
 
 _FIRST_ROUND = 200  # the fewest episodes whose variance may end the sampling
 _MOST_STEPS = 10**9  # that a tolerance may need, unless the caller limits the episodes
-_PICKS_OF_CODE = np.array(unpack_picks(np.arange(PICK_CODES)), np.int64)
+_MOST_GAMES = 2**15  # in a batch of several matches
+_TABLE_STEPS = 2**26  # that two tables play between two updates of the progress bar
+
+# Calls each job, perhaps side by side, and yields the results in the jobs' order.
+Runner = Callable[[Sequence[Callable[[], list["Totals"]]]], Iterable[list["Totals"]]]
+
+
+class Lineup(NamedTuple):
+    """A policy for each seat, and the seed of the episodes that they play."""
+
+    policies: Sequence[Policy]
+    seed: int
 
 
 class Block(NamedTuple):
-    """The picks in a block of n episodes. The axis of length 4 follows `Picks`.
+    """The figures of n episodes. An axis of 3 holds rewards, own coins and others' coins.
 
     Attributes:
-        counts: uint32 (4, n), in each episode.
-        by_step: (kept steps, 4), at each step, summed over the episodes.
-        discounted: float64 (4,), discounted and summed over the episodes, unless `discount` is 1.
+        sums: (3, P, n), in each episode.
+        by_step: (kept steps, 3, P), at each step, summed over the episodes.
+        discounted: (P,), the discounted rewards, summed over the episodes.
     """
 
-    counts: np.ndarray
+    sums: np.ndarray
     by_step: np.ndarray
     discounted: np.ndarray
 
 
-class Totals:
-    """Running sums over blocks of episodes, from which means and intervals follow."""
+class Totals(NamedTuple):
+    """Sums over episodes, from which means and intervals follow. `squares` are of the returns."""
 
-    def __init__(self, rules: Rules, discount: float) -> None:
-        self._rules, self._discount = rules, discount
-        # The sums of the products of (1, *counts). Python's integers keep them exact, so the
-        # result does not depend on how the episodes were cut into blocks.
-        self._moments = np.zeros((5, 5), object)
-        self._by_step, self._discounted = np.zeros((kept_steps(rules), 4)), np.zeros(4)
+    episodes: int = 0
+    sums: np.ndarray = np.zeros(())
+    squares: np.ndarray = np.zeros(())
+    by_step: np.ndarray = np.zeros(())
+    discounted: np.ndarray = np.zeros(())
 
-    @property
-    def episodes(self) -> int:
-        """The number of episodes so far."""
-        return self._moments[0, 0]
+    @classmethod
+    def of(cls, block: Block) -> "Totals":
+        """Sum a block's episodes."""
+        squares = np.einsum("pn,pn->p", block.sums[0], block.sums[0])
+        return cls(block.sums.shape[-1], block.sums.sum(axis=-1), squares, *block[1:])
 
-    def add(self, block: Block) -> None:
-        """Count in the episodes of a block."""
-        self._moments += _products(block.counts).astype(object)
-        self._by_step += block.by_step
-        self._discounted += block.discounted
+    def plus(self, other: "Totals") -> "Totals":
+        """Return the totals of both sets of episodes."""
+        return Totals._make(a + b for a, b in zip(self, other, strict=True))  # type: ignore[operator]
 
-    def ci95(self) -> np.ndarray:
-        """Return the half-width of the normal interval of each player's reward per step: (2,)."""
-        count, sums = self.episodes, self._moments[0, 1:]
-        if count == 1:
-            return np.full(2, np.nan)
-        covariance = (count * self._moments[1:, 1:] - np.outer(sums, sums)) / (count * (count - 1))
-        weights = reward_weights(self._rules) / self._rules.max_steps
-        variance = np.diag(weights @ covariance.astype(float) @ weights.T)
-        return Z95 * np.sqrt(np.maximum(variance, 0) / count)
-
-    def outcome(self) -> Outcome:
-        """Return the means over the episodes so far."""
+    def outcome(self, rules: Rules) -> Outcome:
+        """Return the means over the episodes."""
         count = self.episodes
-        picks = (self._moments[0, 1:] / count).astype(float)
-        discounted = picks if self._discount == 1 else self._discounted / count
-        return outcome_of(self._rules, picks, discounted, self._by_step / count, self.ci95(), count)
+        ci95 = normal_interval(count, self.sums[0], self.squares) / rules.max_steps
+        means = (each / count for each in (self.sums, self.discounted, self.by_step))
+        return outcome_of(rules, *means, ci95=ci95, episodes=count)
+
+
+def normal_interval(count: int, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Return the half-width of the 95% interval of a mean, given the sum and the sum of squares."""
+    variance = np.maximum(squares - sums**2 / count, 0) / (count - 1 or np.nan)
+    return Z95 * np.sqrt(variance / count)
 
 
 def sample(
-    red: Policy,
-    blue: Policy,
+    lineups: Sequence[Lineup],
     rules: Rules,
+    run: Runner,
+    advance: Callable[[int], None],
     *,
     episodes: int | None,
-    seed: int,
     discount: float,
     tolerance: float | None,
-    advance: Callable[[int], None],
-) -> Outcome:
-    """Average the first episodes that `rollout` gives for `seed`.
+) -> list[Outcome]:
+    """For each lineup, average the first episodes that `rollout` gives for its seed.
 
     With a `tolerance`, episodes are played in rounds. An interval shrinks with the square root of
     their number, so each round predicts how many are needed in all, and the next plays up to that.
-    `advance` is told the size of each block that has been played.
+    `advance` is told how many episodes have been played.
     """
 
     def allowed(needed: float) -> int:
@@ -103,68 +110,114 @@ def sample(
             )
         return math.ceil(min(needed, episodes or math.inf))
 
-    totals = Totals(rules, discount)
-    goal = allowed(math.inf if tolerance is None else _first_round(rules, tolerance))
-    while totals.episodes < goal:
-        wanted = range(totals.episodes, goal)
-        with closing(play_blocks(red, blue, rules, wanted, seed, discount)) as played:
-            for block in played:
-                totals.add(block)
-                advance(block.counts.shape[1])
-        if tolerance is not None and (widest := float(totals.ci95().max())) > tolerance:
-            excess = widest / tolerance
-            goal = allowed(1.1 * goal * excess * excess)  # a margin saves most rounds
-    return totals.outcome()
+    first = allowed(_first_round(rules, tolerance)) if tolerance else sample_size(rules, episodes)
+    totals, goals = [Totals()] * len(lineups), [first] * len(lineups)
+    while True:
+        wanted = {i: range(totals[i].episodes, goal) for i, goal in enumerate(goals)}
+        batches = _batches(
+            {i: Match(*lineups[i], each) for i, each in wanted.items() if each}, rules
+        )
+        if not batches:
+            return [each.outcome(rules) for each in totals]
+        jobs = [partial(_totals, list(batch.values()), rules, discount) for batch in batches]
+        for batch, played in zip(batches, run(jobs), strict=True):
+            for i, more in zip(batch, played, strict=True):
+                totals[i] = totals[i].plus(more)
+                advance(more.episodes)
+                if tolerance and totals[i].episodes == goals[i]:
+                    excess = float(totals[i].outcome(rules).ci95.max()) / tolerance
+                    if excess > 1:  # a margin of a tenth saves most further rounds
+                        goals[i] = allowed(1.1 * goals[i] * excess * excess)
 
 
-def play_blocks(
-    red: Policy, blue: Policy, rules: Rules, episodes: range, seed: int, discount: float
-) -> Generator[Block, None, None]:
-    """Play the episodes with those indices, block by block. Two tables play inside one kernel."""
-    red_table, blue_table = table_at_hand(red, rules, 0), table_at_hand(blue, rules, 1)
-    if red_table and blue_table:
-        options = (episodes, seed, discount, kept_steps(rules))
-        with closing(play_tables(red_table, blue_table, rules, *options)) as played:
-            yield from map(Block._make, played)
-    else:
-        for block in blocks(rules, episodes):
-            yield play_block(red, blue, rules, block, seed, discount)
+def sample_size(rules: Rules, episodes: int | None) -> int:
+    """Return how many episodes to sample without a tolerance."""
+    return episodes or default_episodes(rules, 100_000)
 
 
-def play_block(
-    red: Policy, blue: Policy, rules: Rules, episodes: range, seed: int, discount: float
-) -> Block:
-    """Play the episodes with those indices as one batch, asking each policy at each step."""
-    by_step, discounted = np.zeros((kept_steps(rules), 4)), np.zeros(4)
-    steps = islice(play((red, blue), rules, seed, episodes), 1, None)
-    for t, (tracked, _) in enumerate(steps):
-        picks = _PICKS_OF_CODE @ np.bincount(tracked.last_step % PICK_CODES, minlength=PICK_CODES)
-        by_step[t : t + 1] = picks
-        discounted += discount**t * picks
-    return Block(tracked.pick_counts, by_step, discounted)
+def play_blocks(matches: Sequence[Match], rules: Rules, discount: float) -> list[Block]:
+    """Play the matches as one batch, asking the policies at each step. Return a block for each."""
+    firsts = np.cumsum([0, *(len(match.episodes) for match in matches)])
+    sums, discounted = (
+        np.zeros((3, rules.players, firsts[-1])),
+        np.zeros((rules.players, len(matches))),
+    )
+    by_step = np.zeros((kept_steps(rules), 3, rules.players, len(matches)))
+    with _one_torch_thread():
+        for t, (tracked, _) in enumerate(islice(play(matches, rules), 1, None)):
+            took = tracked.took
+            own = took.diagonal().T
+            step = np.stack([rewards_of(rules, took, np.float64), own, took.sum(axis=1) - own])
+            sums += step
+            by_step[t : t + 1] = by_match = np.add.reduceat(step, firsts[:-1], axis=-1)
+            discounted += discount**t * by_match[0]
+    parts = np.split(sums, firsts[1:-1], axis=-1)
+    return [Block(part, by_step[..., i], discounted[:, i]) for i, part in enumerate(parts)]
+
+
+def _batches(matches: dict[int, Match], rules: Rules) -> list[dict[int, Match]]:
+    """Take the next episodes of each match, and group the matches to play side by side.
+
+    A network takes far less time for many games at once than for a few at a time. Two tables play
+    alone, since they have a faster loop.
+    """
+    size, alone = block_size(rules), []
+    batches: list[tuple[dict[int, Match], Counter[object]]] = []
+    for i, match in matches.items():
+        if _tables(match, rules):
+            most = max(1, _TABLE_STEPS // rules.max_steps)
+            alone.append({i: match._replace(episodes=match.episodes[:most])})
+            continue
+        match = match._replace(episodes=match.episodes[:size])
+        count, seats = len(match.episodes), [(p, id(each)) for p, each in enumerate(match.policies)]
+        for batch, games in batches:  # noqa: B007
+            if games["all"] + count <= _MOST_GAMES and all(games[s] + count <= size for s in seats):
+                break
+        else:
+            batches.append((batch := {}, games := Counter()))
+        batch[i] = match
+        games.update(dict.fromkeys(["all", *seats], count))
+    return [batch for batch, _ in batches] + alone
+
+
+def _totals(matches: Sequence[Match], rules: Rules, discount: float) -> list[Totals]:
+    """Play one of `_batches`."""
+    tables, (_, seed, episodes) = _tables(matches[0], rules), matches[0]
+    if not tables:
+        return [Totals.of(block) for block in play_blocks(matches, rules, discount)]
+    totals, weights = Totals(), figures_of_picks(rules)
+    with closing(
+        play_tables(*tables, rules, episodes, seed, discount, kept_steps(rules))
+    ) as blocks:
+        for counts, by_step, discounted in blocks:
+            steps = np.einsum("kpi,ti->tkp", weights, by_step)
+            totals = totals.plus(Totals.of(Block(weights @ counts, steps, weights[0] @ discounted)))
+    return [totals]
+
+
+def _tables(match: Match, rules: Rules) -> tuple[Table, Table] | None:
+    red, blue = (table_at_hand(match.policies[player], rules, player) for player in (0, 1))
+    return (red, blue) if red and blue else None
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """On a busy machine torch's threads spin while they wait for each other, and take minutes."""
+    torch = sys.modules.get("torch")
+    if torch is None or (threads := torch.get_num_threads()) == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _first_round(rules: Rules, tolerance: float) -> float:
     """Return how many episodes to play before their variance is trusted.
 
     A kind of episode that is rarer than 1 in n may not show in n episodes. It could still move the
-    mean by about a step's largest reward over n, so n is chosen to keep that within the tolerance.
+    mean by about the largest payoff over n, so n is chosen to keep that within the tolerance.
     """
-    largest = float(np.abs(reward_table(rules)).max())
-    return max(_FIRST_ROUND, largest / tolerance)
-
-
-@kernel
-def _products(counts: np.ndarray) -> np.ndarray:
-    """Sum the products of each two of (1, *counts) over the episodes: uint64 (5, 5)."""
-    products = np.zeros((5, 5), np.uint64)
-    products[0, 0] = counts.shape[1]
-    for i in range(4):
-        for j in range(i + 1):
-            plain = total = np.uint64(0)
-            for k in range(counts.shape[1]):
-                plain += counts[i, k]
-                total += np.uint64(counts[i, k]) * counts[j, k]
-            products[0, i + 1] = products[i + 1, 0] = plain
-            products[i + 1, j + 1] = products[j + 1, i + 1] = total
-    return products
+    return max(_FIRST_ROUND, float(np.abs(rules.payoffs).max()) / tolerance)

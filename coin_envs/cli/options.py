@@ -138,9 +138,5 @@ def spell_value(value: Any) -> str:
     return re.sub(r"\.0\b", "", json.dumps(value, separators=(",", ":")))
 
 
-def note_other_rules(policies: Any, rules: Rules) -> None:
-    """TEMPORARY."""
-
-
 def _field_value(field: str, text: str) -> Any:
     return re.findall(r"[^\s,\[\]()'\"]+", text) if field == "moves" else values.read_value(text)

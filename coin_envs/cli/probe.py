@@ -21,7 +21,7 @@ def probe(
     at: Annotated[
         int | None, options.count_option("The step of the theft; by default a quarter of the way.")
     ] = None,
-    episodes: options.Episodes = 20_000,
+    episodes: options.Episodes = None,
     method: options.Method = "auto",
     seed: options.Seed = 0,
     plot: options.Plot = None,

@@ -32,7 +32,12 @@ def rules(
         return print_json({name: preset.to_dict() for name, preset in PRESETS.items()})
     rows = []
     for name, preset in PRESETS.items():
-        shown = differences(preset) or vars(preset)
+        base = next(each for each in PRESETS.values() if type(each) is type(preset))
+        shown = differences(preset, base) or vars(preset)
         lines = textwrap.wrap(" ".join(f"{k}={spell_value(v)}" for k, v in shown.items()), 66)
         rows += [("" if i else name, line) for i, line in enumerate(lines)]
-    print(text_table(("preset", "fields that differ from default"), rows, left=2))
+    print(
+        text_table(
+            ("preset", "fields that differ from default, or from the first room"), rows, left=2
+        )
+    )

@@ -15,8 +15,9 @@ from rich.text import Text
 
 from coin_envs.core.rules import Rules
 from coin_envs.policies.protocol import PlayerView, Policy
+from coin_envs.render.board import COLORS, LETTERS
 from coin_envs.render.frames import Frame
-from coin_envs.render.text import frame_text
+from coin_envs.render.pictures import frame_text
 
 # An arrow key is an escape sequence, which ends in a letter. Windows has sequences of its own.
 _KEY = re.compile(r"(?:\x1b\[[\d;]*|\x1bO|[\xe0\x00])?.", re.DOTALL)
@@ -27,6 +28,9 @@ _MOVES = {" ": "stay"} | {
     )
     for key in (letter, letter.upper(), f"\x1b[{ansi}", f"\x1bO{ansi}", f"\xe0{windows}")
 }
+# What the keys mean in a room that lacks the moves above.
+_IN_A_ROOM = {"up": "forward", "down": "backward", "left": "step_left", "right": "step_right"}
+_IN_A_ROOM |= {"z": "turn_left", "x": "turn_right"}
 _STOPS = ("q", "Q", "\x1b")
 
 
@@ -45,9 +49,14 @@ class Human(Policy):
         self._keys: deque[str] = deque()
 
     def act(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, None]:
-        moves = view.rules.moves
-        while (move := _MOVES.get(self._next_key())) not in moves:
-            pass
+        moves, move = view.rules.moves, None
+        while move not in moves:
+            key = self._next_key()
+            move = (
+                _MOVES.get(key)
+                if _MOVES.get(key) in moves
+                else _IN_A_ROOM.get(_MOVES.get(key, key))
+            )
         return np.array([[float(each == move) for each in moves]]), None
 
     def _next_key(self) -> str:
@@ -60,8 +69,11 @@ class Human(Policy):
 
 def instructions(rules: Rules, player: int) -> str:
     """Tell a person which piece is theirs, and which keys to press."""
-    piece, stay = "RB"[player], ", space stays" if "stay" in rules.moves else ""
-    return f"You are {piece} and own coin {piece.lower()}. Arrows or WASD move{stay}, q stops."
+    piece = LETTERS[player]
+    more = ", space stays" * ("stay" in rules.moves) + ", z and x turn" * (
+        "turn_left" in rules.moves
+    )
+    return f"You are {piece} and own coin {piece.lower()}. Arrows or WASD move{more}, q stops."
 
 
 def show(frames: Iterable[Frame], seconds: float, hint: str = "") -> None:
@@ -78,14 +90,15 @@ def show(frames: Iterable[Frame], seconds: float, hint: str = "") -> None:
                 if lines > console.height:
                     raise ValueError(f"this board needs a terminal of {lines} lines")
                 live.update(_colored(frame, hint), refresh=True)
-                time.sleep(seconds * (2 if frame.theft else 1))
+                time.sleep(seconds * (2 if frame.thieves else 1))
         except _StopError:
             return
 
 
 def _colored(frame: Frame, hint: str) -> Text:
     text = Text(f"{frame_text(frame)}\n{hint}".rstrip(), no_wrap=True)
-    for symbols, color in (("Rr", "red"), ("Bb", "bright_blue")):
-        text.highlight_regex(rf"(?m)[{symbols}](?=[RBrb ]*[|#])|^{symbols[0]} ", f"bold {color}")
+    for letter, color in zip(LETTERS, COLORS, strict=True):
+        on_the_board = rf"[{letter}{letter.lower()}](?=[\w .^<>]*[|#])"
+        text.highlight_regex(rf"(?m){on_the_board}|^{letter} ", f"bold {color}")
     text.highlight_regex(r"steals \w+'s coin", "reverse")
     return text

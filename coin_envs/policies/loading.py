@@ -13,7 +13,7 @@ from typing import Any
 from coin_envs._support.checks import check_name
 from coin_envs._support.files import FilePath, user_path
 from coin_envs.core.presets import RulesLike, describe, make_rules
-from coin_envs.core.rules import Rules, check_player
+from coin_envs.core.rules import SEATS, Rules, check_player
 from coin_envs.policies.checkpoints.reading import is_checkpoint, load_checkpoint
 from coin_envs.policies.folders import folder_at, load_folder
 from coin_envs.policies.networks import OUTPUTS, FunctionPolicy, ModulePolicy, ObservationPolicy
@@ -50,7 +50,7 @@ def as_policy(
             recurrent module has `memory_size` and `forward(obs, memory)`.
         rules: The rules that it was made for. In another game on the same board it is shown
             observations in its own format, and its moves are matched by name.
-        player: The seat that it was made for, "red" or "blue". Under the shared view it sees the
+        player: The seat that it was made for, such as "red". Under the shared view it sees the
             colors swapped in the other seat. Of a run, this chooses that seat's half.
         output: What a function or network returns: "probs" or "logits", (n, actions), or
             "actions", (n,). By default a module returns logits, and a function returns
@@ -86,7 +86,7 @@ def as_policy(
         return policy
     built = as_built(policy).declared(
         None if rules is None else make_rules(rules),
-        None if player is None else check_player(player),
+        None if player is None else check_player(player, len(SEATS)),
     )
     if output is not None and isinstance(built, ObservationPolicy):
         built.output = output
@@ -167,9 +167,16 @@ def settle_rules(
 def seat_policies(
     sources: Sequence[Any], rules: RulesLike | None, fields: Mapping[str, Any] | None = None
 ) -> tuple[Rules, tuple[Policy, ...]]:
-    """Load a policy for each seat, settle the rules, and check that they can play each other."""
-    policies = tuple(in_seat(as_policy(source), seat) for seat, source in enumerate(sources))
-    rules = settle_rules(policies, rules, fields or {})
+    """Load a policy for each seat, settle the rules, and check that they can play each other.
+
+    The last source fills the remaining seats. One that is `...` was left out by the caller.
+    """
+    given = [as_policy(source) for source in sources if source is not ...]
+    rules = settle_rules(given, rules, fields or {})
+    if len(given) > rules.players:
+        raise ValueError(f"{describe(rules)} has {rules.players} seats, got {len(given)} policies")
+    given += given[-1:] * (rules.players - len(given))
+    policies = tuple(in_seat(policy, seat) for seat, policy in enumerate(given))
     check_seats(policies, rules)
     return rules, policies
 
@@ -186,10 +193,9 @@ def seat_agent(
     The seat is `player` if that is given, else the one that it was made for, else `default`.
     """
     policy = as_policy(source)
-    own_seat = as_built(policy).player
-    seat = check_player(next(each for each in (player, own_seat, default) if each is not None))
+    rules, seats = settle_rules([policy], rules, fields), (player, as_built(policy).player, default)
+    seat = check_player(next(each for each in seats if each is not None), rules.players)
     policy = in_seat(policy, seat)
-    rules = settle_rules([policy], rules, fields)
     check_game(policy, rules)
     return rules, policy, seat
 
@@ -202,11 +208,6 @@ def rules_to_save(policy: Policy, rules: RulesLike | None) -> Rules:
             "or file must state them; give rules=, such as rules='default'"
         )
     return settle_rules([policy], rules, {})
-
-
-def as_pair(red: Any, blue: Any, rules: Rules) -> tuple[Policy, Policy]:
-    """TEMPORARY: use `seat_policies`."""
-    return seat_policies((red, blue), rules)[1]  # type: ignore[return-value]
 
 
 class TablePolicy(TabularPolicy):

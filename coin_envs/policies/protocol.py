@@ -1,7 +1,7 @@
 """What a policy is given, what it must return, and the checks on what it returns."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -15,19 +15,22 @@ _LOW_PRECISION_BITS = (11, 8)  # the significant bits of float16 and of bfloat16
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlayerView:
-    """What a player knows in n games. Arrays of shape (2, n, ...) have that player first.
+    """What a player knows in n games. An axis of P holds it, and then the next seats.
 
     Attributes:
         obs: `rules.obs_dtype` (n, *rules.obs_shape), the player's observations.
         rules: The rules of the games.
-        player: The player's seat: 0 for red, 1 for blue.
+        player: The player's seat: 0 for red, 1 for blue, and so on.
         t: int64 (n,), the steps played so far.
-        positions: int64 (2, n, 2), each player's row and column.
-        coins: int64 (2, n, 2), the row and column of each player's coin, -1 if it is absent.
-        last_action: int64 (2, n), the actions chosen on the last step, -1 before the first.
-        rewards: float32 (2, n), the rewards of the last step.
-        took_own: bool (2, n), whether each player took its own coin on the last step.
-        took_other: bool (2, n), whether it took the other's.
+        positions: int64 (P, n, 2), each player's row and column.
+        coins: int64 (P, n, 2), the row and column of each player's coin, -1 if it is absent. In a
+            room it is bool (2, n, rows, columns).
+        last_action: int64 (P, n), the actions chosen on the last step, -1 before the first.
+        rewards: float32 (P, n), the rewards of the last step.
+        took_own: bool (P, n), whether each player took its own coin on the last step.
+        took_other: bool (P, n), whether it took another's.
+        took: bool (P, P, n), the same by taker and then owner.
+        headings: In a room, int64 (2, n): 0 to 3 face up, right, down and left. Otherwise `None`.
     """
 
     obs: np.ndarray
@@ -40,6 +43,9 @@ class PlayerView:
     rewards: np.ndarray
     took_own: np.ndarray
     took_other: np.ndarray
+    # Not `= None`, which would put a class attribute in the way of a lazy view's own.
+    took: Any = field(default_factory=lambda: None)
+    headings: Any = field(default_factory=lambda: None)
 
 
 @runtime_checkable

@@ -1,12 +1,13 @@
 """The scripted policies.
 
-A script gives each action a cost, and picks uniformly among the cheapest. A script that retaliates
-has two cost functions, one for when it is calm and one for when it is angry.
+A script gives each action a cost, and picks uniformly among the cheapest. The costs depend on its
+*grudges*, an integer with a bit for each other player, from the next seat on: it goes for the coins
+of those whose bit is set. `room_scripts.py` has the costs and the grudges of the coin room.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,93 +15,90 @@ from coin_envs._support.checks import check_name
 from coin_envs.core.boards import board_count, boards_at, coin_count, distance
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, unpack_picks
-from coin_envs.core.rules import DIRECTIONS, Rules
+from coin_envs.core.room.rules import RoomRules
+from coin_envs.core.rules import DIRECTIONS, Rules, is_two_player_grid
 from coin_envs.core.table import Table
-from coin_envs.core.transition import ABSENT, Board, Picks, coordinates, walk
+from coin_envs.core.transition import ABSENT, Board, coordinates, walk
 from coin_envs.policies.play.views import own_board
 from coin_envs.policies.protocol import PlayerView
+from coin_envs.policies.room_scripts import GRUDGE_UPDATES, room_costs
 from coin_envs.policies.translation import BuiltPolicy, match_moves
 from coin_envs.solver.limits import MAX_BOARDS
 
-# In boards and picks here, the script is always in red's place.
-# The cost of each action on n boards: (actions, n).
-CostFunction = Callable[[Rules, Board], np.ndarray]
-# Whether the script is angry after a step, given whether it was before and that step's picks.
-AngerUpdate = Callable[[np.ndarray, Picks], np.ndarray]
-
+_EVERYBODY = 2**7 - 1  # a grudge against every other player
 _FAR = 1000  # more than any distance on a board
 _MAX_TABLE_ROWS = 2**18  # the largest table that is worth building
 
 
-def _offsets(rules: Rules, start: np.ndarray, goal: np.ndarray) -> list[np.ndarray]:
-    """Return how many rows down and columns right the goal lies, going around the edges."""
-    params = params_of(rules)
-    pairs = zip(coordinates(params, start), coordinates(params, goal), strict=True)
-    return [(b.astype(np.int32) - a.astype(np.int32)) % rules.grid_size for a, b in pairs]
+class _Definition(NamedTuple):
+    """A script. In its boards and picks, it is always in red's place.
+
+    Attributes:
+        costs: The cost of each action, (actions, n), given the rules, n boards and the grudges.
+        grudges: The grudges that it starts with.
+        update: Its grudges after a step, given those before and that step's `took`, (P, P, n).
+    """
+
+    costs: Callable[[Rules, Board, Any], np.ndarray] | None  # with `None`, all actions are equal
+    grudges: int = 0
+    update: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
 
-def _distances(rules: Rules, board: Board) -> list[np.ndarray]:
-    """Return the distance after each action to the script's coin, and to the other's."""
+def _seek(rules: Rules, board: Board, grudges: Any) -> np.ndarray:
+    """Go to the nearest coin that it wants, and keep off the others."""
     actions = np.arange(rules.num_actions, dtype=np.uint32)[:, None]
     ends = walk(np, params_of(rules), board.red, actions)
-    coins = (board.red_coin, board.blue_coin)
-    return [np.where(coin == ABSENT, _FAR, distance(rules, ends, coin)) for coin in coins]
-
-
-def _random(rules: Rules, board: Board) -> np.ndarray:
-    return np.zeros((rules.num_actions, len(board.red)))
-
-
-def _defect(rules: Rules, board: Board) -> np.ndarray:
-    return np.minimum(*_distances(rules, board))
-
-
-def _cooperate(rules: Rules, board: Board) -> np.ndarray:
-    mine, theirs = _distances(rules, board)
+    wanted, *others = (np.where(c == ABSENT, _FAR, distance(rules, ends, c)) for c in board.coins)
+    avoided = np.full_like(wanted, _FAR)
+    for bit, steps in enumerate(others):
+        angry = (grudges >> bit) & 1 == 1
+        wanted = np.minimum(wanted, np.where(angry, steps, _FAR))
+        avoided = np.minimum(avoided, np.where(angry, _FAR, steps))
     if rules.coins == 1:
-        return np.where(board.red_coin == ABSENT, -theirs, mine)
-    return mine + _FAR * ((theirs == 0) & (mine != 0))
+        return np.where(wanted == _FAR, -avoided, wanted)
+    return wanted + _FAR * ((avoided == 0) & (wanted != 0))
 
 
-def _pola(rules: Rules, board: Board, sign: Any) -> np.ndarray:
-    """Cost 0 for POLA's move toward the coin (its opposite where `sign` is -1), and else 1."""
-    side = rules.grid_size
-    down, right = _offsets(rules, board.red, np.minimum(board.red_coin, board.blue_coin))
+def _pola(rules: Rules, board: Board, grudges: Any) -> np.ndarray:
+    """Cost 0 for POLA's move toward a coin that it wants, or its opposite for another; else 1."""
+    side, params = rules.grid_size, params_of(rules)
+    coin, sign = (
+        np.minimum(*board.coins),
+        np.where((board.red_coin == ABSENT) & (grudges == 0), -1, 1),
+    )
+    pairs = zip(coordinates(params, board.red), coordinates(params, coin), strict=True)
+    down, right = ((b.astype(np.int32) - a.astype(np.int32)) % side for a, b in pairs)
     rows = np.sign(side - 2 * down) * (down != 0)
     columns = np.where(2 * right > side, -1, 1) * (rows == 0)
     steps = [DIRECTIONS[move] for move in rules.moves]
     return np.array([(rows * sign != row) | (columns * sign != column) for row, column in steps])
 
 
-def _pola_defect(rules: Rules, board: Board) -> np.ndarray:
-    return _pola(rules, board, 1)
+def _tit_for_tat(grudges: np.ndarray, took: np.ndarray) -> np.ndarray:
+    """Hold a grudge against whoever robs it, until that player takes its own coin."""
+    for other in range(1, len(took)):
+        bit = 1 << (other - 1)
+        grudges = (grudges | bit * took[other, 0]) & ~(bit * took[other, other])
+    return grudges
 
 
-def _pola_cooperate(rules: Rules, board: Board) -> np.ndarray:
-    return _pola(rules, board, np.where(board.red_coin == ABSENT, -1, 1))
+def _grim(grudges: np.ndarray, took: np.ndarray) -> np.ndarray:
+    return grudges | _tit_for_tat(grudges, took)
 
 
-def _tit_for_tat(angry: np.ndarray, picks: Picks) -> np.ndarray:
-    return (angry | picks.blue_other) & ~picks.blue_own
+def _pola_tit_for_tat(grudges: np.ndarray, took: np.ndarray) -> np.ndarray:
+    return took[1, 0] | (grudges & ~took[0].any(axis=0))
 
 
-def _grim(angry: np.ndarray, picks: Picks) -> np.ndarray:
-    return angry | _tit_for_tat(angry, picks)
-
-
-def _pola_tit_for_tat(angry: np.ndarray, picks: Picks) -> np.ndarray:
-    return picks.blue_other | (angry & ~(picks.red_own | picks.red_other))
-
-
-_DEFINITIONS: dict[str, tuple[Sequence[CostFunction], AngerUpdate | None]] = {
-    "random": ([_random], None),
-    "defect": ([_defect], None),
-    "cooperate": ([_cooperate], None),
-    "tit_for_tat": ([_cooperate, _defect], _tit_for_tat),
-    "grim": ([_cooperate, _defect], _grim),
-    "pola_defect": ([_pola_defect], None),
-    "pola_cooperate": ([_pola_cooperate], None),
-    "pola_tit_for_tat": ([_pola_cooperate, _pola_defect], _pola_tit_for_tat),
+_DEFINITIONS = {
+    "random": _Definition(None),
+    "defect": _Definition(_seek, _EVERYBODY),
+    "cooperate": _Definition(_seek),
+    "tit_for_tat": _Definition(_seek, update=_tit_for_tat),
+    "grim": _Definition(_seek, update=_grim),
+    "pola_defect": _Definition(_pola, _EVERYBODY),
+    "pola_cooperate": _Definition(_pola),
+    "pola_tit_for_tat": _Definition(_pola, update=_pola_tit_for_tat),
 }
 SCRIPTS = tuple(_DEFINITIONS)
 ALIASES = {"tft": "tit_for_tat", "always_defect": "defect", "always_cooperate": "cooperate"}
@@ -117,53 +115,63 @@ def is_script(name: Any) -> bool:
 def scripts_for(rules: Rules) -> list[str]:
     """Return the names of the scripts that can play under `rules`."""
     all_directions = {"up", "down", "left", "right"} <= set(rules.moves)
-    fits_pola = rules.coins == 1 and all_directions and rules.edges == "wrap"
+    fits_pola = (
+        is_two_player_grid(rules) and rules.coins == 1 and all_directions and rules.edges == "wrap"
+    )
     return [name for name in SCRIPTS if fits_pola or not name.startswith("pola_")]
 
 
 class Script(BuiltPolicy):
-    """One of `SCRIPTS`. Its memory, if it has one, is 1 while it is angry and 0 while calm."""
+    """One of `SCRIPTS`. Its memory, if it has one, holds its grudges."""
 
     def __init__(self, name: str) -> None:
         name = check_name("policy", name, (*SCRIPTS, *ALIASES))
         self.name = self.script = ALIASES.get(name, name)
-        self._costs, self._anger = _DEFINITIONS[self.script]
-        self.memory_states = len(self._costs)
+        self.memory_states = 1 if _DEFINITIONS[self.script].update is None else 2  # for two players
 
     def check_game(self, rules: Rules) -> None:
         super().check_game(rules)
         if self.script not in scripts_for(self.rules or rules):
-            raise self.misfit("one coin and all four directions, on a board without walls")
+            raise self.misfit(
+                "two players, one coin and all four directions, on a board without walls"
+            )
 
     def initial_memory(self, n: int) -> Any:
-        return None if self._anger is None else np.zeros(n, np.int64)
+        return None if _DEFINITIONS[self.script].update is None else np.zeros(n, np.int64)
 
     def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
-        probs = _probabilities(self._costs, view.rules, own_board(view))
-        if self._anger is None:
-            return probs[0], None
-        own, other = view.took_own, view.took_other
-        angry = self._anger(memory != 0, Picks(own[0], other[0], own[1], other[1]))
-        return np.where(angry[:, None], probs[1], probs[0]), angry.astype(np.int64)
+        (costs, grudges, update), rules = _DEFINITIONS[self.script], view.rules
+        if costs is None:
+            return np.full((len(view.positions[0]), rules.num_actions), 1 / rules.num_actions), None
+        if isinstance(rules, RoomRules):
+            if update is not None:
+                stole, robbed = view.took_other
+                grudges = memory = GRUDGE_UPDATES[self.script](memory, robbed, stole)
+            room = view.positions, view.headings, view.coins
+            return _cheapest(room_costs(rules, *room, grudges > 0)), memory
+        if update is not None:
+            grudges = memory = update(memory, view.took)
+        return _cheapest(costs(rules, own_board(view), grudges)), memory
 
     def table(self, rules: Rules, player: int) -> Table | None:
         self.check_game(rules)
-        return _table(self.script, self.rules or rules, rules)
+        return (
+            _table(self.script, self.rules or rules, rules) if is_two_player_grid(rules) else None
+        )
 
 
-def _probabilities(functions: Sequence[CostFunction], rules: Rules, board: Board) -> np.ndarray:
-    """Return the probabilities under each cost function: (functions, n, actions)."""
-    costs = np.array([function(rules, board).T for function in functions])
-    best = costs == costs.min(axis=-1, keepdims=True)
-    return best / best.sum(axis=-1, keepdims=True)
+def _cheapest(costs: np.ndarray) -> np.ndarray:
+    """Turn costs (actions, n) into equal probabilities for the cheapest actions, (n, actions)."""
+    best = costs == costs.min(axis=0)
+    return (best / best.sum(axis=0)).T
 
 
 @lru_cache(maxsize=64)
 def _table(name: str, own: Rules, rules: Rules) -> Table | None:
     """Return the table of a script made for `own` in a game under `rules`, unless it is huge."""
-    costs, anger = _DEFINITIONS[name]
+    costs, first, update = _DEFINITIONS[name]
     side, relative, wraps = own.grid_size, False, own.edges == "wrap"
-    if name == "random":
+    if costs is None:
         index = np.arange(1)
     elif board_count(own) <= (MAX_BOARDS if wraps else _MAX_TABLE_ROWS):
         # The solver needs a row for each board, and so do walls.
@@ -174,9 +182,10 @@ def _table(name: str, own: Rules, rules: Rules) -> Table | None:
         index, relative = np.arange(coin_count(own)) * side**4 + side // 2 * (side + 1), True
     else:
         return None
-    probs = match_moves(_probabilities(costs, own, boards_at(own, index)), own, rules)
-    update = np.zeros((1, PICK_CODES), np.int64)
-    if anger is not None:
-        picks = unpack_picks(np.arange(PICK_CODES))
-        update = anger(np.array([[False], [True]]), picks).astype(np.int64)
-    return Table(probs[None], update, start=0, relative=relative)
+    boards, equal = boards_at(own, index), np.zeros((own.num_actions, 1))
+    states = np.array([first] if update is None else [0, 1])
+    probs = np.array([_cheapest(costs(own, boards, each) if costs else equal) for each in states])
+    after = np.zeros((1, PICK_CODES), np.int64)
+    if update is not None:
+        after = update(states[:, None], np.array(unpack_picks(np.arange(PICK_CODES)).took))
+    return Table(match_moves(probs, own, rules)[None], after, start=0, relative=relative)

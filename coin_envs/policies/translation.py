@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import FIELDS, PLAYERS, Rules
+from coin_envs.core.rules import SEATS, Rules
 from coin_envs.core.table import Table
 from coin_envs.policies.play.rehearsal import ignores_its_seat
-from coin_envs.policies.play.views import LazyView, observe, own_board
+from coin_envs.policies.play.views import LazyView, observe_as
 from coin_envs.policies.protocol import PlayerView, Policy, check_shape, name_of
 
 # The fields in which a game may differ from the one that a policy was made for. A difference in
@@ -22,8 +22,10 @@ from coin_envs.policies.protocol import PlayerView, Policy, check_shape, name_of
 # observation shows them, and they change what a move does and how a coin is taken.
 _MAY_DIFFER = frozenset(
     {"max_steps", "moves", "noise", "start", "spawn", "next_owner", "tie", "payoffs"}
-    | {"shared_reward", "obs_view", "obs_layout", "obs_flat", "obs_dtype"}
+    | {"shared_reward", "obs_view", "obs_layout", "obs_flat", "obs_dtype", "obs_others"}
+    | {"penalty_per", "growth"}
 )
+_ALIKE_IN_EVERY_SEAT = ("own", "egocentric")  # the views that do not show the viewer's color
 
 
 class BuiltPolicy(Policy):
@@ -75,9 +77,13 @@ class BuiltPolicy(Policy):
     def check_game(self, rules: Rules) -> None:
         """Raise `ValueError` if the policy cannot play a game under `rules`."""
         own = self.rules
+        if self.player is not None and self.player >= rules.players:
+            raise self.misfit(f"{SEATS[self.player]}'s seat, which {describe(rules)} lacks")
         if own is None or own is rules:
             return
-        for name in FIELDS:
+        if type(own) is not type(rules):
+            raise self.misfit(f"{describe(own)}, another game than {describe(rules)}")
+        for name in vars(own):
             if name not in _MAY_DIFFER and getattr(own, name) != getattr(rules, name):
                 raise self.misfit(f"{name}={getattr(own, name)!r}, not {getattr(rules, name)!r}")
         if missing := [move for move in own.moves if move not in rules.moves]:
@@ -103,7 +109,9 @@ class BuiltPolicy(Policy):
         if rules is not None and self.rules not in (None, rules):
             raise self.misfit(f"{describe(self.rules or rules)}; leave out rules= to translate it")
         if player is not None and self.player not in (None, player):
-            raise self.misfit(f"{PLAYERS[1 - player]}'s seat; leave out player= to translate it")
+            raise self.misfit(
+                f"{SEATS[self.player or 0]}'s seat; leave out player= to translate it"
+            )
         policy = copy.copy(self)
         policy.rules = rules or self.rules
         policy.player = self.player if player is None else player
@@ -115,18 +123,18 @@ class BuiltPolicy(Policy):
         def seat() -> int:
             return view.player if self.player is None else self.player
 
+        def obs() -> np.ndarray:
+            if own == view.rules and own.obs_view in _ALIKE_IN_EVERY_SEAT:
+                return view.obs
+            return observe_as(view, own, seat())
+
         def last_action() -> np.ndarray:
             if missing := [move for move in view.rules.moves if move not in own.moves]:
                 raise self.misfit(f"a game without {missing[0]!r}, and reads last_action")
             return np.array([*map(own.moves.index, view.rules.moves), -1])[view.last_action]
 
         passed = {field.name: partial(getattr, view, field.name) for field in fields(PlayerView)}
-        changed = {
-            "rules": own,
-            "player": seat,
-            "obs": lambda: observe(own, own_board(view).seen_by(seat()), seat()),
-            "last_action": last_action,
-        }
+        changed = {"rules": own, "player": seat, "obs": obs, "last_action": last_action}
         return LazyView(**{**passed, **changed})
 
 
@@ -145,7 +153,7 @@ class DeclaredPolicy(BuiltPolicy):
 
 
 class PairPolicy(BuiltPolicy):
-    """Two policies as one: `red` plays red's seat, and `blue` plays blue's."""
+    """Two policies as one: `red` plays red's seat, and `blue` plays blue's and any further ones."""
 
     def __init__(self, name: str, red: BuiltPolicy, blue: BuiltPolicy) -> None:
         self.name, self.red, self.blue, self.rules = name, red, blue, red.rules or blue.rules
@@ -214,7 +222,7 @@ def check_seats(policies: Sequence[Policy], rules: Rules) -> None:
     """Raise `ValueError` unless these can play each other under `rules`, one in each seat."""
     for policy in policies:
         check_game(policy, rules)
-    for first, second in combinations(policies, 2):
+    for first, second in {(id(a), id(b)): (a, b) for a, b in combinations(policies, 2)}.values():
         if is_seatless(first, second, rules):
             raise ValueError(
                 f"policy {name_of(first)!r} sits in both seats, but a shared-view observation does "

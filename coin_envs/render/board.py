@@ -1,8 +1,10 @@
 """Draw a board, as text or as a picture that reads without color vision.
 
-Red is a triangle and blue a square. A coin is a disc stamped with its owner's shape.
+Each player has a shape of its own: red is a triangle and blue a square. A coin is a disc
+stamped with its owner's shape.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -12,7 +14,35 @@ from coin_envs.core.transition import ABSENT, Board
 
 RED, BLUE, INK = "#D55E00", "#0072B2", "#222222"  # Okabe and Ito's vermilion and blue
 _GOLD, _LINE = "#FFE9A3", "#B8B8B8"
-_SYMBOLS = "RBrb"
+COIN = 8  # a thing is a player's seat, or that plus `COIN` for its coin
+# For each seat: its color, its letter in text, and its shape as a matplotlib marker.
+COLORS = (RED, BLUE, "#009E73", "#D9C400", "#5D3A9B", "#E69F00", "#56B4E9", "#CC79A7")
+LETTERS, MARKERS = "RBGYPOCK", "^sdv*PoX"
+
+
+def _around(radii: list[float]) -> list[tuple[float, float]]:
+    """Return corners at equal angles around the center, from straight up on."""
+    angles = np.linspace(0, 2 * math.pi, len(radii), endpoint=False)
+    return [(r * math.sin(a), -r * math.cos(a)) for r, a in zip(radii, angles, strict=True)]
+
+
+def _cross(turn: float) -> list[tuple[float, float]]:
+    arm = [complex(x, y) for x, y in ((-0.15, -0.46), (0.15, -0.46), (0.15, -0.15))]
+    corners = [point * 1j**k * np.exp(1j * turn) for k in range(4) for point in arm]
+    return [(corner.real, corner.imag) for corner in corners]
+
+
+# The corners (x, y) of those shapes, in a square of side 1 around the origin.
+_SHAPES = (
+    [(0, -0.44), (0.49, 0.42), (-0.49, 0.42)],
+    [(-0.4, -0.4), (0.4, -0.4), (0.4, 0.4), (-0.4, 0.4)],
+    _around([0.5, 0.33] * 2),
+    [(0, 0.44), (0.49, -0.42), (-0.49, -0.42)],
+    _around([0.5, 0.21] * 5),
+    _cross(0),
+    _around([0.41] * 48),
+    _cross(math.pi / 4),
+)
 # The centers and the size of one to four things on a cell, as fractions of it.
 _PLACES = {
     1: ([(0.5, 0.5)], 0.72),
@@ -23,15 +53,16 @@ _PLACES = {
 
 
 def board_text(side: int, board: Board, *, walls: bool = False) -> str:
-    """Write the board as a grid: `R` and `B` are the players, `r` and `b` their coins.
+    """Write the board as a grid: a player is its letter, such as `R`, and its coin is `r`.
 
     With `walls`, the grid's outer frame is made of `#`.
     """
-    things = _things_by_cell(board)
-    cells = ["".join(_SYMBOLS[i] for i in things.get(cell, ())) for cell in range(side * side)]
-    lines = [rule := "+" + "----+" * side]
+    things, letters = _things_by_cell(board), LETTERS + LETTERS.lower()
+    cells = ["".join(letters[i] for i in things.get(cell, ())) for cell in range(side * side)]
+    width = max(4, *map(len, cells))
+    lines = [rule := "+" + f"{'-' * width}+" * side]
     for first in range(0, side * side, side):
-        lines += ["|" + "".join(f"{cell:^4}|" for cell in cells[first : first + side]), rule]
+        lines += ["|" + "".join(f"{cell:^{width}}|" for cell in cells[first : first + side]), rule]
     if walls:
         lines = ["#" * len(rule), *(f"#{line[1:-1]}#" for line in lines[1:-1]), "#" * len(rule)]
     return "\n".join(lines) + "\n"
@@ -77,7 +108,7 @@ def empty_board(side: int, walls: bool) -> Image.Image:
 def paste_things(image: Image.Image, side: int, board: Board) -> None:
     """Draw the players and the coins. Those that share a cell are smaller, so that all show."""
     for cell, things in _things_by_cell(board).items():
-        centers, share = _PLACES[len(things)]
+        centers, share = _PLACES.get(len(things)) or _in_rows(len(things))
         for thing, center in zip(things, centers, strict=True):
             paste(image, thing, point_in(side, cell, *center), share * cell_pixels(side))
 
@@ -91,26 +122,30 @@ def paste(image: Image.Image, thing: int, center: tuple[float, float], pixels: f
 
 @lru_cache(maxsize=64)
 def sprite(thing: int, pixels: int) -> Image.Image:
-    """Return the icon of a `Board`'s field 0 to 3. It is drawn large and shrunk, to be smooth."""
-    size = 4 * pixels
+    """Return the icon of a player or a coin. It is drawn large and shrunk, to be smooth."""
+    size, (is_coin, seat) = 4 * pixels, divmod(thing, COIN)
     image = Image.new("RGBA", (size, size), (255, 255, 255, 0))
-    pen, edge, is_coin = ImageDraw.Draw(image), max(2, size // 40), thing >= 2
+    pen, edge = ImageDraw.Draw(image), max(2, size // 40)
     if is_coin:
         pen.circle((size / 2, size / 2), 0.42 * size, _GOLD, INK, edge)
-    scale = size * (0.5 if is_coin else 1.0)
-    if thing % 2:
-        corners = [(-0.4, -0.4), (0.4, -0.4), (0.4, 0.4), (-0.4, 0.4)]
-    else:
-        lift = 0.12 if is_coin else 0.0
-        corners = [(x, y - lift) for x, y in ((0, -0.44), (0.49, 0.42), (-0.49, 0.42))]
-    points = [(size / 2 + x * scale, size / 2 + y * scale) for x, y in corners]
-    pen.polygon(points, (RED, BLUE)[thing % 2], None if is_coin else INK, edge)
+    corners = np.array(_SHAPES[seat])
+    if is_coin:  # centered on its mass, a triangle too keeps clear of the rim
+        corners = (corners - corners.mean(axis=0)) * 0.52
+    points = [tuple(point) for point in size * (corners + 0.5)]
+    pen.polygon(points, COLORS[seat], None if is_coin and seat < 2 else INK, edge // (1 + is_coin))
     return image.resize((pixels, pixels), Image.Resampling.LANCZOS)
+
+
+def _in_rows(count: int) -> tuple[list[tuple[float, float]], float]:
+    """Return `_PLACES` for more than four things."""
+    across = math.ceil(count**0.5)
+    centers = [((i % across + 0.5) / across, (i // across + 0.5) / across) for i in range(count)]
+    return centers, 0.9 / across
 
 
 def _things_by_cell(board: Board) -> dict[int, list[int]]:
     things: dict[int, list[int]] = {}
-    for thing, cell in enumerate(board):
+    for thing, cell in (*enumerate(board.players), *enumerate(board.coins, COIN)):
         if cell != ABSENT:
             things.setdefault(int(cell), []).append(thing)
     return things

@@ -7,48 +7,44 @@ from collections.abc import Iterable, Sequence
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from coin_envs._support.checks import check_int
 from coin_envs._support.figures import new_figure, save_figure
 from coin_envs._support.files import FilePath
 from coin_envs._support.tables import plot_label
-from coin_envs.core.rules import PLAYERS
-from coin_envs.render.board import BLUE, RED
-from coin_envs.render.frames import Frame
-from coin_envs.render.moves import step_image
+from coin_envs.core.rules import SEATS
+from coin_envs.render.board import COLORS, MARKERS
+from coin_envs.render.frames import Frame, check_steps
+from coin_envs.render.pictures import frame_image
 
-_COLUMNS, _DEFAULT_FRAMES, _MOST_FRAMES = 7, 21, 70
+_WIDTH = 11.2  # of a full row, in inches
+_DEFAULT_FRAMES, _MOST_FRAMES = 21, 70
 
 
-def check_steps(steps: Iterable[int] | None, last: int) -> list[int]:
+def filmstrip_steps(steps: Iterable[int] | None, last: int) -> list[int]:
     """Return the steps to draw of an episode with `last` steps. By default these are 0 to 20."""
-    if steps is None:
-        return list(range(min(last + 1, _DEFAULT_FRAMES)))
-    if not isinstance(steps, Iterable):
-        raise TypeError(f"steps must list the steps to draw, such as range(8); got {steps!r}")
-    chosen = []
-    for step in steps:
-        chosen.append(check_int("each step of a filmstrip", step, 0, last))
-        if len(chosen) > _MOST_FRAMES:
-            break
-    if not 1 <= len(chosen) <= _MOST_FRAMES:
-        raise ValueError(f"a filmstrip holds 1 to {_MOST_FRAMES} steps")
-    return chosen
+    steps = range(min(last + 1, _DEFAULT_FRAMES)) if steps is None else steps
+    return check_steps(steps, last, _MOST_FRAMES, "filmstrip")
 
 
 def filmstrip(frames: Sequence[Frame], steps: Iterable[int] | None = None) -> Figure:
     """Draw the frames after those numbers of steps, each with its score and any theft."""
-    chosen = [frames[step] for step in check_steps(steps, len(frames) - 1)]
-    rows = math.ceil(len(chosen) / _COLUMNS)
+    chosen = [frames[step] for step in filmstrip_steps(steps, len(frames) - 1)]
+    images, players = [frame_image(frame) for frame in chosen], len(frames[0].labels)
+    # A room has many more cells than a grid, so it is drawn larger.
+    height = 1.6 if frames[0].on_a_grid else 2.6
+    width = height * images[0].width / images[0].height
+    rows = math.ceil(len(chosen) / max(1, round(_WIDTH / width)))
     columns = math.ceil(len(chosen) / rows)
-    figure = new_figure(max(4.0, 1.6 * columns), 2.15 * rows + 0.4)
-    for index, frame in enumerate(chosen, 1):
+    figure = new_figure(
+        max(2.0 * min(players, 4), width * columns), (height + 0.35 + 0.1 * players) * rows + 0.4
+    )
+    for index, (frame, image) in enumerate(zip(chosen, images, strict=True), 1):
         axes = figure.add_subplot(rows, columns, index, frame_on=False, xticks=[], yticks=[])
-        axes.imshow(step_image(frame))
+        axes.imshow(image)
         axes.set_title(f"step {frame.t}", size=10, pad=3)
         axes.set_xlabel(_caption(frame), size=9, labelpad=2)
-    keys = [Line2D([], [], marker=m, color=c, ls="none") for m, c in (("^", RED), ("s", BLUE))]
+    keys = [Line2D([], [], marker=MARKERS[p], color=COLORS[p], ls="none") for p in range(players)]
     labels = [plot_label(label) for label in frames[0].labels]
-    figure.legend(keys, labels, loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(keys, labels, loc="outside upper center", ncols=min(players, 4), frameon=False)
     return figure
 
 
@@ -60,7 +56,7 @@ def save_filmstrip(
 
 
 def _caption(frame: Frame) -> str:
-    red, blue = frame.score(0), frame.score(1)
-    scores = f"both {red}" if frame.rules.shared_reward else f"red {red}, blue {blue}"
-    thieves = [f"{PLAYERS[p]} steals" for p in (0, 1) if frame.theft and frame.took(p)[1]]
-    return f"{textwrap.fill(scores, 22)}\n{', '.join(thieves)}"
+    each = ", ".join(f"{SEATS[p]}\xa0{frame.score(p)}" for p in range(len(frame.labels)))
+    scores = f"each {frame.score(0)}" if frame.rules.shared_reward else each
+    thieves = ", ".join(f"{SEATS[p]} steals" for p in frame.thieves)
+    return f"{textwrap.fill(scores, 22)}\n{textwrap.fill(thieves, 24)}"

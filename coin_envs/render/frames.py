@@ -1,64 +1,67 @@
 """An episode as a sequence of frames, which the GIF, the filmstrip and the text view all draw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from coin_envs._support.checks import check_int
 from coin_envs._support.tables import printable, shortened
+from coin_envs.core.boards import unpack_board
 from coin_envs.core.params import params_of
-from coin_envs.core.picks import pick_code, reward_table
-from coin_envs.core.rules import PLAYERS, Rules
-from coin_envs.core.transition import Board, Picks, walk
-
-_NO_PICKS = Picks(False, False, False, False)
+from coin_envs.core.picks import rewards_of
+from coin_envs.core.rules import SEATS, Rules, check_player, seat_names
+from coin_envs.core.transition import Board, walk
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Frame:
     """The game after `t` steps, and what happened on the last of them.
 
     Attributes:
         rules: The game's rules.
-        labels: What to call red and blue, such as "red: grim".
+        labels: What to call each player, such as "red: grim".
         t: The number of steps played.
-        board: The board after them.
+        board: The packed board after them: uint32 (words,).
         before: The board one step earlier. At the start it is `board`.
-        actions: The actions that red and blue chose. At the start there are none.
-        picks: Who took whose coin.
-        scores: Red's and blue's total reward so far.
+        actions: The action that each player chose. At the start there are none.
+        took: bool (P, P), who took whose coin.
+        scores: (P,), each player's total reward so far.
+        window: In a room, the player whose window is drawn too, if any.
     """
 
     rules: Rules
     labels: tuple[str, ...]
     t: int
-    board: Board
-    before: Board
-    actions: tuple[int, ...] = ()
-    picks: Picks = _NO_PICKS
-    scores: tuple[float, ...] = (0.0, 0.0)
+    board: np.ndarray
+    before: np.ndarray
+    actions: tuple[int, ...]
+    took: np.ndarray
+    scores: np.ndarray
+    window: int | None
 
-    def after(self, board: Board, actions: Sequence[int], picks: Picks) -> "Frame":
-        """Return the next frame, in which those actions and picks have led to `board`."""
-        scores = tuple((self.scores + reward_table(self.rules)[pick_code(np, picks)]).tolist())
-        step = tuple(map(int, actions)), picks, scores
-        return Frame(self.rules, self.labels, self.t + 1, board, self.board, *step)
+    @property
+    def on_a_grid(self) -> bool:
+        """Whether the game is played on a grid, and not in a room."""
+        return isinstance(self.rules, Rules)
+
+    @property
+    def cells(self) -> tuple[Board, Board]:
+        """On a grid, the cells before the last step and after it."""
+        return unpack_board(*self.before.tolist()), unpack_board(*self.board.tolist())
 
     def move(self, player: int) -> str | None:
-        """Return the move that a player made, which under noise may not be the one it chose.
+        """Return the move that a player made on a grid, which under noise it may not have chosen.
 
-        It is `None` at the start, or if no move leads to the player's cell.
+        It is `None` at the start, in a room, or if no move leads to the player's cell.
         """
-        if not self.actions:
+        if not (self.actions and self.on_a_grid):
             return None
         actions = np.array([self.actions[player], *range(self.rules.num_actions)], np.uint32)
-        start = np.full(1, self.before[player], np.uint32)
-        fits = walk(np, params_of(self.rules), start, actions) == self.board[player]
+        start, end = (board[player] for board in self.cells)
+        fits = walk(np, params_of(self.rules), np.full(1, start, np.uint32), actions) == end
         return self.rules.moves[actions[fits.argmax()]] if fits.any() else None
-
-    def took(self, player: int) -> tuple[bool, bool]:
-        """Return whether a player took its own coin, and whether it took the other's."""
-        return bool(self.picks[2 * player]), bool(self.picks[2 * player + 1])
 
     def deed(self, player: int) -> str:
         """Say what a player did, such as "up, steals blue's coin"."""
@@ -66,49 +69,73 @@ class Frame:
             return ""
         chosen, made = self.rules.moves[self.actions[player]], self.move(player)
         words = [chosen if made in (chosen, None) else f"chose {chosen}, slips {made}"]
-        if made != "stay" and self.before[player] == self.board[player]:
-            words.append("hits the wall" if self.walls else "does not move")
-        # Where it takes both to pick a coin up, nobody is robbed.
-        verb = "shares" if self.rules.pickup == "both" else "steals"
-        own, other = self.took(player)
-        words += ["takes its coin"] * own + [f"{verb} {PLAYERS[1 - player]}'s coin"] * other
+        if made not in ("stay", None) and self.cells[0][player] == self.cells[1][player]:
+            words.append("hits the wall")
+        verb = "steals" if self.thieves else "shares"
+        for owner in sorted(np.flatnonzero(self.took[player]), key=lambda owner: owner != player):
+            words.append("takes its coin" if owner == player else f"{verb} {SEATS[owner]}'s coin")
         return ", ".join(words)
 
     def score(self, player: int) -> str:
-        """Write a player's score, and mark one that is the sum of both players' rewards."""
+        """Write a player's score, and mark one that is the sum of all players' rewards."""
         return f"{self.scores[player]:z.6g}" + " (shared)" * self.rules.shared_reward
 
     @property
-    def theft(self) -> bool:
-        """Whether a coin was stolen on this step."""
-        return self.rules.pickup != "both" and (self.took(0)[1] or self.took(1)[1])
-
-    @property
-    def walls(self) -> bool:
-        """Whether the board has walls."""
-        return self.rules.edges == "walls"
+    def thieves(self) -> list[int]:
+        """Who stole a coin on this step. Where it takes both to pick one up, nobody is robbed."""
+        if self.on_a_grid and self.rules.pickup == "both":
+            return []
+        return np.flatnonzero(self.took.sum(axis=1) > self.took.diagonal()).tolist()
 
 
-def first_frame(rules: Rules, board: Board, names: Sequence[str] | None) -> Frame:
-    """Return the frame before the first step. `names` are red's and blue's, if they have any."""
-    if names is None:
-        return Frame(rules, PLAYERS, 0, board, board)
-    if isinstance(names, str) or len(names) != 2:
-        raise ValueError(f"names must be red's and blue's, such as ('mine', 'grim'); got {names!r}")
-    labels = (f"{p}: {shortened(printable(n), 24)}" for p, n in zip(PLAYERS, names, strict=True))
-    return Frame(rules, tuple(labels), 0, board, board)
-
-
-def episode_frames(
+def frames_of(
     rules: Rules,
-    boards: Sequence[Board],
-    actions: np.ndarray,
-    took_own: np.ndarray,
-    took_other: np.ndarray,
+    steps: Iterable[tuple[Any, Any, Any]],
     names: Sequence[str] | None = None,
-) -> list[Frame]:
-    """Return the T + 1 frames of an episode with T + 1 boards, whose arrays are each (T, 2)."""
-    frames = [first_frame(rules, boards[0], names)]
-    for board, chosen, own, other in zip(boards[1:], actions, took_own, took_other, strict=True):
-        frames.append(frames[-1].after(board, chosen, Picks(own[0], other[0], own[1], other[1])))
-    return frames
+    window: str | int | None = None,
+) -> Iterator[Frame]:
+    """Yield the frames of an episode.
+
+    Args:
+        rules: The game's rules.
+        steps: Each step's packed board, actions (P,) and `took` (P, P). The first holds the first
+            board, and its other two are not read.
+        names: The name of each player, if they have any.
+        window: In a room, the player whose window is to be drawn too.
+    """
+    labels = seats = seat_names(rules)
+    if names is not None:
+        if isinstance(names, str) or len(names) != len(seats):
+            raise ValueError(
+                f"names must hold a name for each of {', '.join(seats)}; got {names!r}"
+            )
+        short = (shortened(printable(name), 24) for name in names)
+        labels = tuple(f"{seat}: {name}" for seat, name in zip(seats, short, strict=True))
+    if window is not None and isinstance(rules, Rules):
+        raise ValueError("only a coin room has windows; on a grid each player sees the whole board")
+    window, frame = None if window is None else check_player(window), None
+    for words, actions, took in steps:
+        board = np.array(words, np.uint32)
+        if frame is None:
+            nothing = np.zeros((len(seats),) * 2, bool), np.zeros(len(seats))
+            frame = Frame(rules, labels, 0, board, board, (), *nothing, window)
+        else:
+            step = {"actions": tuple(map(int, actions)), "took": np.array(took)}
+            scores = frame.scores + rewards_of(rules, step["took"])
+            frame = replace(
+                frame, t=frame.t + 1, board=board, before=frame.board, scores=scores, **step
+            )
+        yield frame
+
+
+def check_steps(steps: Iterable[int], last: int, most: int, picture: str) -> list[int]:
+    """Return the steps that a picture is to show, of an episode with `last` steps."""
+    if not isinstance(steps, Iterable):
+        raise TypeError(f"steps must list the steps to draw, such as range(8); got {steps!r}")
+    chosen = [
+        check_int(f"each step of a {picture}", step, 0, last)
+        for step, _ in zip(steps, range(most + 1), strict=False)
+    ]
+    if not 1 <= len(chosen) <= most:
+        raise ValueError(f"a {picture} of this game holds at least 1 and at most {most:,} steps")
+    return chosen

@@ -6,7 +6,6 @@ import numpy as np
 
 from coin_envs._support.checks import check_name
 from coin_envs.core.rules import Rules
-from coin_envs.core.transition import Board
 
 MODES = ("ansi", "rgb_array", "human")
 FPS = 4
@@ -17,24 +16,22 @@ class Renderer:
 
     def __init__(self, mode: str | None, rules: Rules) -> None:
         self.mode = None if mode is None else check_name("render_mode", mode, MODES)
-        self._side, self._walls = rules.grid_size, rules.edges == "walls"
+        self._rules = rules
         self._picture: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_picture": None}
 
-    def render(self, board: Board) -> Any:
-        """Return text for "ansi", a uint8 (size, size, 3) picture for "rgb_array", or `None`."""
-        from coin_envs.render.board import board_image, board_text
+    def render(self, words: Any) -> Any:
+        """Show a packed board. Return text for "ansi", and a uint8 picture for "rgb_array"."""
+        from coin_envs.render.pictures import image_of, text_of
 
         if self.mode == "ansi":
-            return board_text(self._side, board, walls=self._walls)
+            return text_of(self._rules, words)
         if self.mode == "rgb_array":
-            return board_image(self._side, board, walls=self._walls)
-        if self.mode == "human":
-            shown = self._show(board_image(self._side, board, walls=self._walls))
-            if not shown:
-                print(board_text(self._side, board, walls=self._walls))
+            return image_of(self._rules, words)
+        if self.mode == "human" and not self._show(image_of(self._rules, words)):
+            print(text_of(self._rules, words))
         return None
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.room.windows import AHEAD, cells_of, offsets_of
-from coin_envs.render.board import BLUE, INK, RED, paste
+from coin_envs.render.board import BLUE, COIN, INK, RED, paste
 
 _LINE, _UNSEEN, _OUTSIDE, _PICK, _THEFT = "#B8B8B8", "#DCDCDC", "#6E6E6E", "#BDE6C9", "#F6CFE4"
 _WALL = 6  # the least thickness of a wall, in pixels
@@ -53,7 +53,7 @@ def room_image(
     """
     rows, columns = rules.grid_size
     pixels = min(max(480 // max(rows, columns), 20), 48)
-    things = np.where(coins[0], 2, np.where(coins[1], 3, -1))  # numbered as `sprite` takes them
+    things = np.where(coins[0], COIN, np.where(coins[1], COIN + 1, -1))
     tints = np.full((rows, columns), "white", object)
     for player, (row, column) in enumerate(positions):
         things[row, column] = player
@@ -93,7 +93,7 @@ def _panel(
         pen.rectangle((x, y, x + pixels, y + pixels), tint, _LINE)
     for row, column in np.argwhere(things >= 0):
         thing, center = int(things[row, column]), margin + (np.array([column, row]) + 0.5) * pixels
-        if thing >= 2:
+        if thing >= COIN:
             paste(image, thing, tuple(center), 0.85 * pixels)
             continue
         if tints[row, column] == _THEFT:

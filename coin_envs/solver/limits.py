@@ -20,7 +20,11 @@ class UnsolvableError(ValueError):
 
 def check_boards(rules: Rules) -> None:
     """Refuse a game that has too many boards to list."""
-    if board_count(rules) > MAX_BOARDS:
+    try:
+        boards = board_count(rules)
+    except ValueError as error:  # a room, or more than two players
+        raise UnsolvableError(str(error)) from None
+    if boards > MAX_BOARDS:
         raise UnsolvableError(
             f"the board is too large to solve: {rules.grid_size}x{rules.grid_size} with "
             f"{rules.coins} coin(s); the limits are 5x5 with one coin and 3x3 with two"
@@ -29,6 +33,7 @@ def check_boards(rules: Rules) -> None:
 
 def check_rows(rules: Rules, times: int, memories: int) -> None:
     """Refuse a table that would be too large."""
+    check_boards(rules)
     rows = times * memories * board_count(rules)
     if rows > MAX_ROWS:
         raise UnsolvableError(

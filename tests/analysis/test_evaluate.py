@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from coin_envs import PRESETS, make_rules, rollout
+from coin_envs import make_rules, rollout
 from coin_envs.analysis import best_response, evaluate
 from coin_envs.core.boards import board_count, boards_at, possible_indices
 from coin_envs.core.transition import ABSENT
@@ -13,7 +13,7 @@ from coin_envs.policies import as_policy
 from coin_envs.solver.dynamics import dynamics
 from tests import reference
 from tests.agents import Custom, Recurrent, cooperator, counting
-from tests.games import any_rules, assert_same
+from tests.games import TWO_PLAYER_PRESETS, any_rules, assert_same
 
 KNOWN = [  # by exact enumeration in a separate implementation
     ("default", "cooperate", "cooperate", 0.346500, 0.346500),
@@ -62,7 +62,7 @@ def test_the_solvers_probabilities_are_the_references(rules):
 @pytest.mark.parametrize(
     ("red", "rules"),
     [
-        *(("tit_for_tat", name) for name in PRESETS),
+        *(("tit_for_tat", name) for name in TWO_PLAYER_PRESETS),
         ("grim", make_rules(grid_size=5, tie="random", shared_reward=True)),
         (Custom(counting, 3), make_rules("asymmetric", tie="blue")),
     ],

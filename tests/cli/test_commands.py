@@ -102,7 +102,7 @@ def test_probe_and_frontier(cli):
 def test_exploit(cli):
     printed = json.loads(cli("exploit tft --json"))
     assert printed["reward_per_step"] == pytest.approx(0.364357, abs=1e-5)
-    assert (printed["exact"], printed["lower_bound"], printed["player"]) == (True, False, "blue")
+    assert (printed["exact"], printed["lower_bound"], printed["player"]) == (True, False, "red")
     line = "exploit cooperate --set grid_size=6 --set max_steps=6 --steps 0 --episodes 50"
     printed, text = json.loads(cli(f"{line} --json")), cli(line)
     assert printed["lower_bound"] and "lower bound" in text and printed["name"] in text

@@ -21,13 +21,13 @@ def test_walls_are_seen():
         assert walled[:4].max() < 60 and walled[:, -4:].max() < 60 and open_[:2].min() == 255
 
 
-def test_each_thing_has_a_shape_of_its_own():
+def test_each_thing_of_eight_players_has_a_shape_of_its_own():
     inks = []
-    for thing in range(4):
-        cells = [ABSENT] * 4
+    for thing in range(16):
+        cells = [ABSENT] * 16
         cells[thing] = 4
-        inks.append(np.array(Image.fromarray(board_image(3, Board(*cells))).convert("L")) < 160)
-    assert all((inks[a] != inks[b]).sum() > 500 for a in range(4) for b in range(a))
+        inks.append(np.array(Image.fromarray(board_image(3, Board(*cells))).convert("L")) < 200)
+    assert all((inks[a] != inks[b]).sum() > 500 for a in range(16) for b in range(a))
 
 
 @pytest.mark.parametrize("side", [2, 3, 64])

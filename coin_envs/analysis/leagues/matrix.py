@@ -1,4 +1,4 @@
-"""`Matrix`: both players' rewards for every pair of a league's entries."""
+"""`Matrix`: each player's reward for every pair of a league's entries."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from coin_envs._support.files import FilePath
 from coin_envs._support.tables import Grid, Report, latex_table, latex_text, write_csv
 from coin_envs.analysis.outcome import Outcome, reward_name, rounded
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.core.rules import Rules, check_two_players, seat_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 
 class Matrix(Report, np.ndarray):
-    """A read-only array (entries, entries, 2) of rewards per step, which prints as a table.
+    """A read-only array (entries, entries, P) of rewards per step, which prints as a table.
 
-    `matrix[i, j]` is red's and blue's reward when entry i plays red and entry j plays blue. It is
-    the mean over all pairs of their members, on the diagonal too.
+    `matrix[i, j]` is each player's reward when entry i plays red, and entry j every other seat. It
+    is the mean over all pairs of their members, on the diagonal too.
 
     Attributes:
         names: The entries' names.
@@ -68,12 +68,13 @@ class Matrix(Report, np.ndarray):
         return f"% {self._title()}.\n" + latex_table([r"red \textbackslash{} blue", *names], rows)
 
     def to_csv(self, path: FilePath) -> None:
-        """Write a row for each ordered pair, with both rewards and the rules.
+        """Write a row for each ordered pair, with the rewards and the rules.
 
         Args:
             path: The file, which is written whole or not at all.
         """
-        rewards, rules = [f"{p}_reward_per_step" for p in PLAYERS], json.dumps(self.rules.to_dict())
+        rewards = [f"{seat}_reward_per_step" for seat in seat_names(self.rules)]
+        rules = json.dumps(self.rules.to_dict())
         rows = (
             [self.names[i], self.names[j], *self[i, j].tolist(), bool(exact), rules]
             for (i, j), exact in np.ndenumerate(self.exact)
@@ -91,6 +92,7 @@ class Matrix(Report, np.ndarray):
         """
         from coin_envs.analysis.leagues.plots import pairs_figure
 
+        check_two_players(self.rules, "a plot of the pairs", "it has an axis for each player")
         return pairs_figure(self.rules, self.names, np.asarray(self), ax)
 
     def _report(self) -> Iterable[str | Grid]:
@@ -100,8 +102,9 @@ class Matrix(Report, np.ndarray):
 
     def _title(self) -> str:
         reward = reward_name(self.rules.shared_reward)
+        seats = ", ".join(seat_names(self.rules))
         sampled = "" if self.exact.all() else "; ~ is sampled"
-        return f"Red's and blue's {reward} per step under {describe(self.rules)}{sampled}"
+        return f"The {reward} per step of {seats} under {describe(self.rules)}{sampled}"
 
     def _cells(self, digits: int, sampled: str, comma: str) -> list[list[str]]:
         def cell(i: int, j: int) -> str:

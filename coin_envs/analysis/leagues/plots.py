@@ -24,6 +24,7 @@ from coin_envs.analysis.outcome import Outcome, rounded
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules
 from coin_envs.policies.loading import as_policy
+from coin_envs.policies.play.episodes import default_episodes
 from coin_envs.policies.protocol import name_of
 from coin_envs.policies.scripts import is_script
 from coin_envs.solver.limits import UnsolvableError
@@ -97,7 +98,8 @@ def _heat_map(axes: Axes, panel: Panel, rules: Rules) -> None:
         label.set_rotation_mode("anchor")
     exact = all(each.exact for row in outcomes for each in row)
     sampled = "" if exact else " (* sampled)" if written else " (sampled)"
-    axes.set(xlabel="blue", ylabel="red", title=panel.reward + sampled)
+    others = "blue" if rules.players == 2 else "all other seats"
+    axes.set(xlabel=others, ylabel="red", title=panel.reward + sampled)
 
 
 def _scatter(axes: Axes, panel: Panel, rules: Rules) -> None:
@@ -183,7 +185,7 @@ def _legend(axes: Axes, named: Sequence[tuple[Any, str]]) -> None:
 @lru_cache(maxsize=16)
 def _landmarks(rules: Rules, player: int) -> np.ndarray:
     """Return each landmark script's reward in that seat, against `defect` and itself: (3, 2)."""
-    episodes = max(1, min(10_000, 10**6 // rules.max_steps))
+    episodes = default_episodes(rules, max(1, min(10_000, 10**6 // rules.max_steps)))
 
     def reward(script: str, other: str) -> float:
         pair = (other, script) if player else (script, other)

@@ -15,7 +15,7 @@ from coin_envs.analysis.leagues.scoring import Results
 from coin_envs.analysis.leagues.standings import STANDING_FIGURES, Standing
 from coin_envs.analysis.outcome import FIGURES, Outcome, outcome_json, without_nan
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import PLAYERS, Rules, check_player
+from coin_envs.core.rules import PLAYERS, Rules, check_player, seat_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,10 +47,8 @@ class League(Report):
     _options: Mapping[str, Any]
 
     @classmethod
-    def _of(
-        cls, rules: Rules, results: Results, seats: Sequence[int], options: Mapping[str, Any]
-    ) -> "League":
-        names = list(results.groups)
+    def _of(cls, results: Results, seats: Sequence[int], options: Mapping[str, Any]) -> "League":
+        rules, names = results.rules, list(results.groups)
         standings = [{name: results.standing(name, player) for name in names} for player in seats]
         outcomes = {(red, blue): results.outcome(red, blue) for red in names for blue in names}
         all_pairs = [
@@ -83,7 +81,7 @@ class League(Report):
         return self._outcomes[pair]
 
     def matrix(self) -> Matrix:
-        """Return both players' rewards per step for every pair: float64 (entries, entries, 2)."""
+        """Return each player's reward per step for every pair: float64 (entries, entries, P)."""
         return Matrix(self.names, self._all_pairs)
 
     def to_rows(self, *, player: str | int = "red") -> list[dict[str, Any]]:
@@ -142,7 +140,11 @@ class League(Report):
         for (red, blue), outcome in self._outcomes.items():
             values, standing = outcome_json(outcome), self.standings[red]
             row = {"red": red, "blue": blue, "exact": outcome.exact}
-            row |= {f"{p}_{k}": values[k][i] for k in FIGURES for i, p in enumerate(PLAYERS)}
+            row |= {
+                f"{p}_{k}": values[k][i]
+                for k in FIGURES
+                for i, p in enumerate(seat_names(self.rules))
+            }
             row |= {f"red_{name}": getattr(standing, name) for name in of_red}
             row |= {"red_members": len(standing.members)}
             rows.append(row | shared | {"episodes": outcome.episodes})
@@ -184,13 +186,14 @@ class League(Report):
         return [0] if self.blue_standings is None else [0, 1]
 
     def _check_seat(self, player: str | int) -> int:
-        if check_player(player) not in self._seats:
-            raise ValueError("these rules are symmetric, so entries were scored as red only")
+        if check_player(player, self.rules.players) not in self._seats:
+            why = "are symmetric" if self.rules.players == 2 else "have more than two players"
+            raise ValueError(f"these rules {why}, so entries were scored as red only")
         return check_player(player)
 
     def _reward(self, seat: int) -> str:
         if self.rules.shared_reward:
-            return "Shared reward per step (sum of both)"
+            return "Shared reward per step (sum of all)"
         return f"{PLAYERS[seat].capitalize()}'s reward per step"
 
     def _report(self) -> Iterable[str | Grid]:
@@ -206,7 +209,9 @@ class League(Report):
 
     def _footnotes(self, seats: Sequence[int]) -> list[str]:
         rows = [row for seat in seats for row in self.to_rows(player=seat)]
-        return tables.footnotes(rows, self._sampled, self._options["tolerance"])
+        notes = tables.footnotes(rows, self._sampled, self._options["tolerance"])
+        copies = 'Blue fills all further seats. In "gets", one opponent meets copies of the entry.'
+        return notes + [copies] * (self.rules.players > 2)
 
 
 def league_json(table: League) -> str:

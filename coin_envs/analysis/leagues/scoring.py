@@ -15,6 +15,8 @@ from coin_envs.analysis.intervals import (
 from coin_envs.analysis.leagues.entries import Member
 from coin_envs.analysis.leagues.standings import STANDING_FIGURES, Standing, group_standing
 from coin_envs.analysis.outcome import Outcome, mean_outcome
+from coin_envs.analysis.sampling import Lineup
+from coin_envs.core.rules import Rules
 
 YARDSTICKS = ("defect", "cooperate")  # every member meets these
 # The attacks from which an exploiter's figure can come, strongest first.
@@ -31,12 +33,16 @@ class Attack(NamedTuple):
     kind: str
 
 
-def seed_offset(red: Member, blue: Member) -> int:
-    """Return what a pair adds to the league's seed: red's place in its group, or else blue's.
+def lineup_of(red: Member, blue: Member, rules: Rules, seed: int) -> Lineup:
+    """Seat `red`, with `blue` in every other seat.
 
-    If similar members played the same episodes, they would share their sampling error, and the
-    interval over them would leave it out.
+    Red's place in its group, or else blue's, is added to the seed. If similar members played the
+    same episodes, they would share their sampling error, and the interval over them would omit it.
     """
+    return Lineup((red.red, *[blue.blue] * (rules.players - 1)), (seed + _place(red, blue)) % 2**64)
+
+
+def _place(red: Member, blue: Member) -> int:
     return (blue.place or 0) if red.place is None else red.place
 
 
@@ -45,9 +51,17 @@ def seated(member: Member, other: Member, player: int) -> tuple[Member, Member]:
     return (other, member) if player else (member, other)
 
 
+def seat_when_faced(player: int, rules: Rules) -> int:
+    """Return where a member with standings in the seat `player` sits for the "gets" figures.
+
+    With more than two players, one opponent sits in red's seat among copies of the member.
+    """
+    return player if rules.players == 2 else 1
+
+
 def pair_key(red: Member, blue: Member) -> tuple[int, int, int]:
     """Identify a pair by all that its outcome depends on."""
-    return id(red.red), id(blue.blue), seed_offset(red, blue)
+    return id(red.red), id(blue.blue), _place(red, blue)
 
 
 def group_outcome(
@@ -71,12 +85,14 @@ class Results:
     """Everything that a league played.
 
     Attributes:
+        rules: The game's rules.
         groups: Each entry's members, by name.
         scripts: The scripts that can play under the rules, by name.
         outcomes: The outcome of each pair, by `pair_key`.
         attacks: By a policy's id and seat: its best response, the result of a search, or `None`.
     """
 
+    rules: Rules
     groups: Mapping[str, Sequence[Member]]
     scripts: Mapping[str, Member]
     outcomes: Mapping[tuple[int, int, int], Outcome]
@@ -101,11 +117,12 @@ class Results:
     def _member(self, member: Member, player: int, within: list[Outcome], index: int) -> Standing:
         """Return the figures of a group's member `index`, given its outcomes `within` the group."""
         defect, cooperate = (self._played(member, self.scripts[s], player) for s in YARDSTICKS)
+        faced = seat_when_faced(player, self.rules)
         sources = {
             "self_play": (within[index], player),
             "vs_defect": (defect, player),
             "vs_cooperate": (cooperate, player),
-            "cooperate_gets": (cooperate, 1 - player),
+            "cooperate_gets": (self._played(member, self.scripts["cooperate"], faced), 1 - faced),
         }
         figures: dict[str, Any] = dict.fromkeys(STANDING_FIGURES)
         ci95 = dict.fromkeys(STANDING_FIGURES, math.nan)
@@ -128,6 +145,7 @@ class Results:
         found = self.attacks[id(member[player]), player]
         if found is not None and found.kind == BEST_RESPONSE:
             return found
+        player = seat_when_faced(player, self.rules)
         attacks, order = [found] if found else [], [1 - player, player]
         members = ((name, each) for name, group in self.groups.items() for each in group)
         for name, other in (*members, *self.scripts.items()):

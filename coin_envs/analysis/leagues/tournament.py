@@ -1,15 +1,14 @@
 """`league`: play every ordered pair of some policies, each pair once."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor
 from functools import partial
 from math import nan
 from typing import Any
 
-from coin_envs._support.progress import progress_bar
-from coin_envs.analysis.evaluation import Solver, check_options, play_pair, try_solving
+from coin_envs.analysis.evaluation import check_options, run_jobs, score
 from coin_envs.analysis.exact.response import best_response
-from coin_envs.analysis.leagues.entries import Member, Roster
+from coin_envs.analysis.leagues.entries import Roster
 from coin_envs.analysis.leagues.result import League
 from coin_envs.analysis.leagues.scoring import (
     BEST_RESPONSE,
@@ -17,11 +16,11 @@ from coin_envs.analysis.leagues.scoring import (
     YARDSTICKS,
     Attack,
     Results,
+    lineup_of,
     pair_key,
+    seat_when_faced,
     seated,
-    seed_offset,
 )
-from coin_envs.analysis.outcome import Outcome
 from coin_envs.core.presets import RulesLike
 from coin_envs.core.rules import Rules, is_symmetric
 from coin_envs.policies.loading import settle_rules
@@ -46,6 +45,8 @@ def league(
     **fields: Any,
 ) -> League:
     """Play every ordered pair, and each entry against `defect`, `cooperate` and an exploiter.
+
+    With more than two players, the second of a pair fills all the seats after red's.
 
     Args:
         entries: The entries by name, or a list of scripts' names, paths or policies. By default,
@@ -81,36 +82,27 @@ def league(
     groups = groups or {name: [member] for name, member in scripts.items()}
     members = [member for group in groups.values() for member in group]
     pairs = [(red, blue) for red in members for blue in members]
-    for red, blue in pairs:
-        check_seats((red.red, blue.blue), rules)
+    for pair in pairs:
+        check_seats(lineup_of(*pair, rules, 0).policies, rules)
 
-    # Standings are taken in red's seat, and also in blue's if the rules treat the two differently.
-    seats = (0,) if is_symmetric(rules) else (0, 1)
+    # Standings are taken in red's seat, and also in blue's if the rules treat the two unequally.
+    seats = (0, 1) if rules.players == 2 and not is_symmetric(rules) else (0,)
     attack = partial(_attack, rules=rules, exploiter=exploiter, seed=options["seed"])
-    jobs: dict[Any, Any] = {(id(m[p]), p): partial(attack, m[p], p) for m in members for p in seats}
-    attacks = _run(jobs, executor, "exploiters" if progress else None)
+    jobs = {(id(m[p]), p): partial(attack, m[p], p) for m in members for p in seats}
+    found = run_jobs(executor, list(jobs.values()), "exploiters" if progress else None)
+    attacks = dict(zip(jobs, found, strict=True))
     for member in members:
         for player in seats:
-            found = attacks[id(member[player]), player]
-            names = YARDSTICKS if found and found.kind == BEST_RESPONSE else scripts
-            pairs += [seated(member, scripts[name], player) for name in names]
+            best = attacks[id(member[player]), player]
+            opponents = YARDSTICKS if best and best.kind == BEST_RESPONSE else scripts
+            pairs += [seated(member, scripts[name], player) for name in YARDSTICKS]
+            pairs += [seated(member, scripts[n], seat_when_faced(player, rules)) for n in opponents]
 
-    # A solved pair does not depend on its seed, so it is solved once for all its places.
-    solver, keyed = Solver(rules), {pair_key(*pair): pair for pair in pairs}
-    solve = partial(try_solving, solver=solver, method=options["method"], discount=discount)
-    jobs = {key[:2]: partial(solve, red.red, blue.blue) for key, (red, blue) in keyed.items()}
-    solved = _run(jobs, executor, "pairs to solve" if progress else None)
-    play = partial(play_members, solver=solver, **options | {"method": "sample"})
-    jobs = {key: partial(play, *pair) for key, pair in keyed.items() if not solved[key[:2]]}
-    sampled = _run(jobs, executor, "pairs to sample" if progress else None)
-    outcomes = {key: solved[key[:2]] or sampled[key] for key in keyed}
-    return League._of(rules, Results(groups, scripts, outcomes, attacks), seats, options)
-
-
-def play_members(red: Member, blue: Member, solver: Solver, seed: int, **options: Any) -> Outcome:
-    """Evaluate a pair of members, on the episodes that their places in their groups give."""
-    seed = (seed + seed_offset(red, blue)) % 2**64
-    return play_pair(red.red, blue.blue, solver, seed=seed, **options)
+    lineups = {pair_key(*pair): lineup_of(*pair, rules, options["seed"]) for pair in pairs}
+    scoring = {name: value for name, value in options.items() if name != "seed"}
+    scored = score(list(lineups.values()), rules, executor=executor, progress=progress, **scoring)
+    outcomes = dict(zip(lineups, scored, strict=True))
+    return League._of(Results(rules, groups, scripts, outcomes, attacks), seats, options)
 
 
 def _attack(
@@ -127,25 +119,3 @@ def _attack(
         return Attack(found.name, *rewards, (found.ci95, nan), SEARCH)
     rewards = best.reward_per_step, best.opponent_reward_per_step
     return Attack(BEST_RESPONSE, *rewards, (0.0, 0.0), BEST_RESPONSE)
-
-
-def _run(
-    jobs: Mapping[Any, Callable[[], Any]], executor: Executor | None, description: str | None
-) -> dict[Any, Any]:
-    """Call each job under a progress bar, and return the results by the jobs' keys."""
-    done = {}
-    with progress_bar(description, len(jobs)) as advance:
-        if executor is None:
-            for key, job in jobs.items():
-                done[key] = job()
-                advance()
-            return done
-        futures = {executor.submit(job): key for key, job in jobs.items()}
-        try:
-            for future in as_completed(futures):
-                done[futures[future]] = future.result()
-                advance()
-        finally:
-            for future in futures:
-                future.cancel()
-    return done

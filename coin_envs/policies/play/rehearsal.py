@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coin_envs.core.packed_game import unpack_board
 from coin_envs.core.rules import Rules
-from coin_envs.core.transition import Board
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask
@@ -23,14 +21,14 @@ _ROUNDING = 1e-4
 
 
 class RandomPlay(NamedTuple):
-    """`GAMES` episodes between two random players, cut off after 256 steps.
+    """`GAMES` episodes between random players, cut off after 256 steps.
 
     Attributes:
-        board: The board before each step, (steps, GAMES) for each player and coin.
-        last: The step before that as `pack_step` packs it, (steps, GAMES).
+        boards: The packed board before each step, (words, steps, GAMES).
+        last: The step before that as `pack_steps` packs it, (words, steps, GAMES).
     """
 
-    board: Board
+    boards: np.ndarray
     last: np.ndarray
 
 
@@ -42,11 +40,11 @@ def random_play(rules: Rules) -> RandomPlay:
     boards, last = [], []
     for _ in range(min(rules.max_steps, _MAX_STEPS)):
         boards.append(tracked.boards.copy())
-        last.append(tracked.last_step.copy())
-        for player in (0, 1):
+        last.append(tracked.last_steps.copy())
+        for player in range(rules.players):
             tracked.set_actions(player, rng.integers(rules.num_actions, size=GAMES))
         tracked.play(observe=False)
-    return RandomPlay(unpack_board(*np.stack(boards, axis=1)), np.array(last))
+    return RandomPlay(np.stack(boards, axis=1), np.stack(last, axis=1))
 
 
 def replay(
@@ -57,9 +55,8 @@ def replay(
     The policy carries its memory from step to step, as in any game. `reads` is as for `view_of`.
     """
     play, memory = random_play(rules), policy.initial_memory(GAMES)
-    for t, last in enumerate(play.last):
-        board = Board._make(cells[t] for cells in play.board)
-        view = view_of(rules, player, board, np.full(GAMES, t), last, reads)
+    for t in range(play.last.shape[1]):
+        view = view_of(rules, player, play.boards[:, t], np.full(GAMES, t), play.last[:, t], reads)
         probs, memory = ask(policy, view, memory, GAMES)
         yield probs
 
@@ -90,16 +87,17 @@ def ignores_its_seat(red: Policy, blue: Policy, rules: Rules) -> bool:
 def hides_state(policy: Policy, rules: Rules, source: Any) -> bool:
     """Return whether a function's or module's answer depends on its earlier calls.
 
-    It is asked the same questions, always with a fresh memory, after two different histories. torch's
-    random numbers are the same both times, so a module must answer alike. A function may draw
-    random numbers elsewhere. It has state if it answers far more alike after the same history.
+    It is asked the same questions, always with a fresh memory, after two different histories.
+    torch's random numbers are the same both times, so a module must answer alike. A function may
+    draw random numbers elsewhere. It has state if it answers far more alike after the same history.
     """
     play, torch = random_play(rules), sys.modules.get("torch")
 
     def answer(step: int, games: np.ndarray) -> np.ndarray:
-        t = step % len(play.last)
-        board = Board._make(cells[t, games] for cells in play.board)
-        view = view_of(rules, 0, board, np.full(GAMES, t), play.last[t, games])
+        t = step % play.last.shape[1]
+        view = view_of(
+            rules, 0, play.boards[:, t, games], np.full(GAMES, t), play.last[:, t, games]
+        )
         return ask(policy, view, policy.initial_memory(GAMES), GAMES)[0].copy()
 
     def answer_after(shift: int) -> np.ndarray:

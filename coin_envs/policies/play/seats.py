@@ -1,12 +1,11 @@
 """`Seat`, a policy that plays one side of a batch, and `play`, the loop over seats and steps."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coin_envs.core import streams
-from coin_envs.core.packed_game import unpack_board
 from coin_envs.core.rules import Rules
 from coin_envs.engine.cpu.games import restore
 from coin_envs.engine.tracked_batch import TrackedBatch
@@ -15,25 +14,27 @@ from coin_envs.policies.play.views import view_of
 from coin_envs.policies.protocol import Policy, ask
 from coin_envs.policies.translation import check_game, in_seat, table_at_hand
 
-_ALL = slice(None)
-
 
 class Seat:
     """One player of N games. Call `choose` once before each step.
 
     A game's memory starts afresh whenever its `t` is 0, so games may be reset at any time. Scripts
-    and tables are played by a kernel, and any other policy through its `act`.
+    and tables are played by a kernel where they can be, and any other policy through its `act`.
 
     Args:
         policy: What plays.
         tracked: The games.
-        player: The seat: 0 for red, 1 for blue.
+        player: The seat, counted from 0.
+        games: The indices of the games that it plays, if those are not all.
     """
 
-    def __init__(self, policy: Policy, tracked: TrackedBatch, player: int) -> None:
+    def __init__(
+        self, policy: Policy, tracked: TrackedBatch, player: int, games: np.ndarray | None = None
+    ) -> None:
         policy = in_seat(policy, player)
         check_game(policy, tracked.rules)
         self.policy, self.tracked, self.player = policy, tracked, player
+        self._games = np.arange(tracked.count) if games is None else games
         self._table = table_at_hand(policy, tracked.rules, player)
         self._rows = np.zeros(tracked.count, np.uint32)  # the table's row for each game
         self._probs = np.empty((0, 0))
@@ -44,12 +45,18 @@ class Seat:
 
     def choose(self, mask: np.ndarray | None = None) -> None:
         """Set the player's next action, at least in the games where `mask`, bool (N,), is true."""
-        if self._table is not None:
-            self.tracked.choose_from_table(self.player, self._table, self._memory, self._rows)
-        elif mask is None or mask.all():
-            self._recall_and_act(_ALL)
-        elif mask.any():
-            self._recall_and_act(np.flatnonzero(mask))
+        tracked, player = self.tracked, self.player
+        if self._table is None:
+            asked = np.ones(len(self._games), bool) if mask is None else mask[self._games]
+            if asked.any():
+                self._recall_and_act(np.flatnonzero(asked))
+        elif len(self._games) == tracked.count:
+            tracked.choose_from_table(player, self._table, self._memory, self._rows)
+        else:  # the kernel chooses in all games, so give the other games their actions back
+            actions = tracked.actions(player).copy()
+            tracked.choose_from_table(player, self._table, self._memory, self._rows)
+            actions[self._games] = tracked.actions(player)[self._games]
+            tracked.set_actions(player, actions)
 
     def action_prob(self) -> np.ndarray:
         """Return the probability of each action just chosen: float64 (N,), NaN if it is unknown.
@@ -64,47 +71,65 @@ class Seat:
             return np.full(len(actions), np.nan)
         return self._probs[np.arange(len(actions)), actions]
 
-    def _recall_and_act(self, games: Any) -> None:
-        """Act in some games with their memory, or with a fresh one where an episode starts."""
-        new = self.tracked.t[games] == 0
+    def _recall_and_act(self, rows: np.ndarray) -> None:
+        """Act in some of its games with their memory, or a fresh one where an episode starts."""
+        new = self.tracked.t[self._games[rows]] == 0
         if new.all():
-            return self._act(games, self.policy.initial_memory(len(new)))
-        memory = self._memory if games is _ALL else take(self._memory, games)
+            return self._act(rows, self.policy.initial_memory(len(rows)))
+        memory = self._memory if len(rows) == len(self._games) else take(self._memory, rows)
         if memory is None or not new.any():
-            return self._act(games, memory)
+            return self._act(rows, memory)
         initial = self.policy.initial_memory(int(new.sum()))
         if initial is not None:
-            return self._act(games, put(memory, len(new), np.flatnonzero(new), initial))
+            return self._act(rows, put(memory, len(rows), np.flatnonzero(new), initial))
         # The memory starts as None, which cannot share an array with the other games' memory.
-        indices = np.arange(self.tracked.count)[games]
-        self._act(indices[~new], take(self._memory, indices[~new]))
-        self._act(indices[new], None)
+        self._act(rows[~new], take(self._memory, rows[~new]))
+        self._act(rows[new], None)
 
-    def _act(self, games: Any, memory: Any) -> None:
-        tracked = self.tracked
-        t, last = tracked.t[games].copy(), tracked.last_step[games].copy()
-        view = view_of(tracked.rules, self.player, unpack_board(*tracked.boards[:, games]), t, last)
-        self._probs, memory = ask(self.policy, view, memory, len(t))
-        if games is _ALL:
+    def _act(self, rows: np.ndarray, memory: Any) -> None:
+        tracked, games = self.tracked, self._games[rows]
+        state = (each.take(games, -1) for each in (tracked.boards, tracked.t, tracked.last_steps))
+        view = view_of(tracked.rules, self.player, *state)
+        self._probs, memory = ask(self.policy, view, memory, len(games))
+        if len(rows) == len(self._games):
             self._memory = memory
         elif memory is not None:
-            self._memory = put(self._memory, tracked.count, games, memory)
-        words = tracked.action_words()[self.player, games]
+            self._memory = put(self._memory, len(self._games), rows, memory)
+        words = tracked.action_words()[self.player].take(games)
         cuts = streams.action_cuts(self._probs).T
         tracked.set_actions(self.player, streams.cut_action(np, cuts, words), games)
 
 
-def play(
-    policies: Sequence[Policy], rules: Rules, seed: int, episodes: range
-) -> Iterator[tuple[TrackedBatch, list[Seat]]]:
-    """Play the episodes with those indices as one batch, with a policy in each seat.
+class Match(NamedTuple):
+    """Some episodes of a seed, by their indices, with a policy in each seat."""
+
+    policies: Sequence[Policy]
+    seed: int
+    episodes: range
+
+
+def play(matches: Sequence[Match], rules: Rules) -> Iterator[tuple[TrackedBatch, list[Seat]]]:
+    """Play matches side by side in one batch. A policy is asked once a step for each of its seats.
 
     Yields:
-        The games and their seats: once at the start, and again after each step.
+        The games, match after match, and their seats: at the start, and again after each step.
     """
-    tracked = TrackedBatch(rules, len(episodes))
-    tracked.restart(seed, first=episodes.start)
-    seats = [Seat(policy, tracked, player) for player, policy in enumerate(policies)]
+    starts, first = [], 0
+    places: dict[tuple[int, int], tuple[Policy, list[int]]] = {}
+    for policies, seed, episodes in matches:
+        tracked = TrackedBatch(rules, len(episodes))
+        tracked.restart(seed, first=episodes.start)
+        starts.append(tracked.snapshot())
+        for player, policy in enumerate(policies):
+            games = places.setdefault((player, id(policy)), (policy, []))[1]
+            games += range(first, first + len(episodes))
+        first += len(episodes)
+    tracked = TrackedBatch(rules, first)
+    tracked.restore(np.concatenate(starts, axis=1))
+    seats = [
+        Seat(policy, tracked, player, np.array(games))
+        for (player, _), (policy, games) in places.items()
+    ]
     yield tracked, seats
     for _ in range(rules.max_steps):
         for seat in seats:

@@ -1,15 +1,16 @@
 """Build a `PlayerView` of some games. Each field is computed only when a policy reads it."""
 
 from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from coin_envs.core.boards import from_coordinates, to_coordinates
-from coin_envs.core.packed_game import pack_board
-from coin_envs.core.picks import reward_table, unpack_actions, unpack_picks
+from coin_envs.core.boards import from_coordinates
+from coin_envs.core.picks import own_and_other, rewards_of, unpack_steps
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import Board
+from coin_envs.core.variant import variant_of
 from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.policies.protocol import PlayerView
 
@@ -33,7 +34,7 @@ class LazyView(PlayerView):
 def view_of(
     rules: Rules,
     player: int,
-    board: Board,
+    boards: np.ndarray,
     t: np.ndarray,
     last: np.ndarray,
     reads: set[str] | None = None,
@@ -42,37 +43,56 @@ def view_of(
 
     Args:
         rules: The rules of the games.
-        player: The viewer's seat: 0 for red, 1 for blue.
-        board: The cell of each player and coin, (n,) each.
+        player: The viewer's seat, counted from 0.
+        boards: uint32 (words, n), the packed boards.
         t: The steps played so far, (n,).
-        last: The last step of each game as `pack_step` packs it, (n,).
+        last: uint32 (words, n), the last step of each game as `pack_steps` packs it.
         reads: A set that gets the name of each field that is read, also through a copy of the view.
     """
-    side, own, order = rules.grid_size, board.seen_by(player), [player, 1 - player]
+    order = np.roll(np.arange(rules.players), -player)  # the seats from the viewer on
+    board = cache(lambda: variant_of(rules).unpack(np, boards))
+    step = cache(lambda: unpack_steps(rules.players, last))
+
+    def part(name: str) -> np.ndarray | None:
+        array = board().get(name)
+        return None if array is None else array[order].astype(bool if array.dtype == bool else int)
+
     fields: dict[str, Callable[[], Any]] = {
-        "obs": lambda: observe(rules, board, player),
+        "obs": lambda: observe_boards(rules, boards)[player],
         "player": lambda: player,
         "t": lambda: t.astype(np.int64),
-        "positions": lambda: to_coordinates(np, side, own.red, own.blue, np.int64),
-        "coins": lambda: to_coordinates(np, side, own.red_coin, own.blue_coin, np.int64),
-        "last_action": lambda: np.where(t > 0, np.array(unpack_actions(last), np.int64)[order], -1),
-        "rewards": lambda: reward_table(rules)[last & 15].T[order],
-        "took_own": lambda: np.array(unpack_picks(last)[0::2])[order],
-        "took_other": lambda: np.array(unpack_picks(last)[1::2])[order],
+        "positions": lambda: part("positions"),
+        "coins": lambda: part("coins"),
+        "headings": lambda: part("headings"),
+        "last_action": lambda: np.where(t > 0, step()[1][order], -1),
+        "rewards": lambda: rewards_of(rules, step()[0])[order],
+        "took": lambda: step()[0][order][:, order],
+        "took_own": lambda: np.array(own_and_other(step()[0])[0])[order],
+        "took_other": lambda: np.array(own_and_other(step()[0])[1])[order],
     }
     if reads is not None:
         fields = {name: _recording(reads, name, make) for name, make in fields.items()}
     return LazyView(rules=rules, **fields)
 
 
-def observe(rules: Rules, board: Board, player: int) -> np.ndarray:
-    """Return one player's observations of n boards: (n, *rules.obs_shape)."""
-    return observe_boards(rules, np.array(pack_board(board)))[player]
+def observe_as(view: PlayerView, rules: Rules, player: int) -> np.ndarray:
+    """Return the observations that the viewer would have under `rules`, in the seat `player`."""
+    arrays = {
+        name: np.roll(getattr(view, name), player, axis=(0, 1) if name == "took" else 0)
+        for name in _parts_of_a_board(rules)
+    }
+    return observe_boards(rules, np.array(variant_of(rules).pack(np, arrays)))[player]
 
 
 def own_board(view: PlayerView) -> Board:
-    """Return the boards of a view, with the viewer in red's place."""
+    """Return the cells of a view on a grid, with the viewer in red's place."""
     return from_coordinates(np, view.rules.grid_size, view.positions, view.coins)
+
+
+@lru_cache(maxsize=64)
+def _parts_of_a_board(rules: Rules) -> tuple[str, ...]:
+    variant = variant_of(rules)
+    return tuple(variant.unpack(np, np.zeros((variant.words, 1), np.uint32)))
 
 
 def _recording(reads: set[str], name: str, make: Callable[[], Any]) -> Callable[[], Any]:

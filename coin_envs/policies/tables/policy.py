@@ -91,14 +91,6 @@ class TabularPolicy(BuiltPolicy):
         return dataclasses.replace(table, probs=match_moves(table.probs, self.rules, rules))
 
 
-def table_policy(name: str, rules: Rules, tables: Sequence[Table]) -> Any:
-    """TEMPORARY: use `loading.TablePolicy`."""
-    return TabularPolicy(name, rules, tables)
-
-
-TablePolicy = TabularPolicy  # TEMPORARY
-
-
 def _padded(table: Table, memories: int) -> Table:
     """Give a table that many memory states, by adding states that are never reached."""
     if len(table.update) == memories:

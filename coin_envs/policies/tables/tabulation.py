@@ -11,7 +11,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from coin_envs._support.checks import check_int
-from coin_envs.core.boards import board_count, board_index, boards_at, possible_indices
+from coin_envs.core.boards import (
+    board_count,
+    board_index,
+    boards_at,
+    pack_board,
+    possible_indices,
+    unpack_board,
+)
 from coin_envs.core.params import params_of
 from coin_envs.core.picks import PICK_CODES, code_seen_by
 from coin_envs.core.rules import Rules
@@ -75,8 +82,8 @@ def _refuse(policy: Policy, reason: str) -> NoReturn:
 def _check_on_episodes(table: Table, policy: Policy, rules: Rules, player: int) -> None:
     """Refuse the policy unless it gives the table's probabilities at each step of real play."""
     play = random_play(rules)
-    boards = board_index(np, params_of(rules), play.board.seen_by(player))
-    codes, state = code_seen_by(play.last, player), np.full(GAMES, table.start)
+    boards = board_index(np, params_of(rules), unpack_board(*play.boards).seen_by(player))
+    codes, state = code_seen_by(play.last[0], player), np.full(GAMES, table.start)
     for t, probs in enumerate(replay(policy, rules, player)):
         if t > 0:
             state = table.update[state, codes[t]]
@@ -152,7 +159,7 @@ class _TableBuilder:
             rows[self.indices], self.answered[time, new] = probs, True
         elif np.abs(rows[self.indices] - probs).max() > _TOLERANCE:
             _refuse(self.policy, "it acts on the last picks or its old memory, not the new memory")
-        return new, bool(reads & {"took_own", "took_other"})
+        return new, bool(reads & {"took", "took_own", "took_other"})
 
     def _ask(
         self, t: int, memory: Any, code: int, games: np.ndarray
@@ -160,8 +167,11 @@ class _TableBuilder:
         """Return the probabilities for some boards, the new state, and the fields read."""
         count, reads = len(games), set[str]()
         board = boards_at(self.rules, self.indices[games]).seen_by(self.player)
-        last = np.full(count, code_seen_by(code, self.player))
-        view = view_of(self.rules, self.player, board, np.full(count, t), last, reads)
+        boards, last = (
+            np.array(pack_board(board)),
+            np.full((1, count), code_seen_by(code, self.player)),
+        )
+        view = view_of(self.rules, self.player, boards, np.full(count, t), last, reads)
         probs, memory = ask(self.policy, view, take(memory, games), count)
         if getattr(self.policy, "gives_actions", False):
             _refuse(self.policy, _ACTIONS_ONLY)

@@ -1,5 +1,0 @@
-"""TEMPORARY."""
-
-from coin_envs.analysis.evaluation import Solver
-
-__all__ = ["Solver"]
