@@ -130,7 +130,7 @@ def sprite(thing: int, pixels: int) -> Image.Image:
         pen.circle((size / 2, size / 2), 0.42 * size, _GOLD, INK, edge)
     corners = np.array(_SHAPES[seat])
     if is_coin:  # centered on its mass, a triangle too keeps clear of the rim
-        corners = (corners - corners.mean(axis=0)) * 0.52
+        corners = (corners - corners.mean(axis=0)) * 0.56
     points = [tuple(point) for point in size * (corners + 0.5)]
     pen.polygon(points, COLORS[seat], None if is_coin and seat < 2 else INK, edge // (1 + is_coin))
     return image.resize((pixels, pixels), Image.Resampling.LANCZOS)

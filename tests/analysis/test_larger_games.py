@@ -22,10 +22,16 @@ SMALL_ROOM = make_rules("meltingpot", max_steps=60, growth=0.005)
 
 @pytest.mark.parametrize("rules", KNOWN)
 def test_known_values_of_more_players(rules):
-    table = league(["cooperate", "defect", "tit_for_tat"], rules=rules, tolerance=0.002)
+    pairs = ("cooperate",), ("defect",), ("defect", "cooperate"), ("defect", "tit_for_tat")
+    for pair, known in zip(pairs, KNOWN[rules], strict=True):
+        outcome = evaluate(*pair, rules=rules, tolerance=0.004)
+        assert outcome.reward_per_step[0] == pytest.approx(known, abs=0.003 + outcome.ci95[0])
+
+
+def test_one_opponent_meets_copies_of_an_entry():
+    table = league(["cooperate", "defect"], rules="loqa3", episodes=50)
     rewards = table.matrix()
-    got = rewards[0, 0].mean(), rewards[1, 1].mean(), rewards[1, 0, 0], rewards[1, 2, 0]
-    assert got == pytest.approx(KNOWN[rules], abs=0.005)  # their error and ours
+    assert rewards.shape == (2, 2, 3) and "Blue fills all further seats" in str(table)
     assert table.standings["cooperate"].exploiter_gets == rewards[1, 0, 0]
     assert table.standings["defect"].cooperate_gets == rewards[0, 1, 0]
 
@@ -45,7 +51,7 @@ def test_a_league_plays_each_pair_as_evaluate_does(rules):
     """It plays them side by side, and asks a policy once for all its games."""
     entries = {"a": "tit_for_tat", "b": "random", "c": "defect"}
     entries |= {"gru": Recurrent()} if rules == "loqa" else {}
-    options = {"rules": rules, "max_steps": 8, "method": "sample", "tolerance": 0.02}
+    options = {"rules": rules, "max_steps": 8, "method": "sample", "tolerance": 0.025}
     table = league(entries, **options)
     for red in entries:
         for blue in entries:

@@ -236,12 +236,12 @@ def rollout(
     count = default_episodes(rules, 1000) if episodes is None else episodes
     count = check_int("episodes", count, 1, MAX_STREAMS)
     size = count * episode_bytes(rules, rules.max_steps)
+    advice = "use analysis.evaluate for averages, or datasets.record to keep them on disk"
+    check_bytes(f"{count:,} episodes", size, advice)
     if episodes is None and size > _DEFAULT_BYTES:
         raise ValueError(
             f"the default of {count:,} episodes would need {size / 1e9:.1f} GB; give episodes="
         )
-    advice = "use analysis.evaluate for averages, or datasets.record to keep them on disk"
-    check_bytes(f"{count:,} episodes", size, advice)
     played = trace(policies, rules, check_seed(seed), range(count)).episodes()
     names = [name_of(policy) for policy in given]
     return replace(played, names=tuple(names + names[-1:] * (rules.players - len(names))))
