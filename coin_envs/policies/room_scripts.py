@@ -131,7 +131,7 @@ def _search(
 @array_kernel
 def _read_rows(octets: np.ndarray, columns: int, rows: np.ndarray) -> None:
     """Cut a bit for each cell into an integer for each row."""
-    bits, held, read = 0, 0, 0
+    bits, held, read = np.int64(0), 0, 0
     for row in range(1, len(rows) - 1):
         while held < columns:
             bits, held, read = bits | (np.int64(octets[read]) << held), held + 8, read + 1

@@ -97,7 +97,7 @@ def pack(xp: Any, rules: RoomRules, arrays: RoomArrays) -> list[Word]:
     return [pack_players(red, blue), *xp.moveaxis(packed, -1, 0)]
 
 
-def faults(rules: RoomRules, arrays: RoomArrays) -> Iterator[tuple[np.ndarray, str]]:
+def faults(rules: RoomRules, arrays: RoomArrays) -> Iterator[tuple[Any, str]]:
     """Check N boards. Yield which of them pass each check, bool (N,), and what the others lack.
 
     A check relies on those before it, so stop at the first that a board fails.

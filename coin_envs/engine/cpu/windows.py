@@ -195,8 +195,7 @@ class _Painter:
         return self.builder.gep(first, [self.one.lanes(index, INDEX).value])
 
 
-@intrinsic(prefer_literal=True)
-def _paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any) -> Any:
+def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any) -> Any:
     """Write both windows of one game, from a kernel. `form` must be a constant."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
@@ -218,6 +217,9 @@ def _paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any) -> An
             paint.paint_players(target, viewer, players)
 
     return types.void(form, arrays, numbers), emit
+
+
+_paint_game: Any = intrinsic(prefer_literal=True)(_typed_paint_game)
 
 
 @cache
