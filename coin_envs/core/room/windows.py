@@ -83,24 +83,35 @@ def cells_of(grid_size: tuple[int, int], view: str) -> np.ndarray:
 def observe(xp: Any, rules: RoomRules, board: Sequence[Word]) -> Any:
     """Return both players' observations of boards, given their words: (2, ..., *obs_shape)."""
     count, games = math.prod(rules.grid_size), xp.shape(board[0])
-    words = [xp.reshape(word, -1) for word in board]
-    players, planes = unpack_players(words[0]), planes_of(rules.obs_view)
-    table = xp.asarray(cells_of(rules.grid_size, rules.obs_view)).reshape(-1, WINDOW**2)
-    contents = unpack_cells(xp, words[1:])[:, :count]
-    contents = xp.pad(contents, ((0, 0), (0, 1)), constant_values=OUTSIDE)
+    players, planes = unpack_players(board[0]), planes_of(rules.obs_view)
+    table = cells_of(rules.grid_size, rules.obs_view).reshape(-1, WINDOW**2)
+    contents = unpack_cells(xp, board[1:])[..., :count]
+    contents = xp.pad(contents, [(0, 0)] * len(games) + [(0, 1)], constant_values=OUTSIDE)
     cells = [player.row * rules.grid_size[1] + player.column for player in players]
     windows = []
     for viewer, (me, other) in enumerate([players, players[::-1]]):
-        things, on_me, on_other = (xp.asarray(each[viewer]) for each in planes)
-        shown = table[4 * cells[viewer] + me.heading]
-        window = things[xp.take_along_axis(contents, shown, axis=1)]
-        marks = on_me[players[0].took, players[1].took], on_other[(me.heading - other.heading) & 3]
+        shown = _look_up(xp, table, 4 * cells[viewer] + me.heading)
+        window = _look_up(xp, planes.things[viewer], xp.take_along_axis(contents, shown, axis=-1))
+        marks = (
+            _look_up(xp, planes.me[viewer].ravel(), 4 * players[0].took + players[1].took),
+            _look_up(xp, planes.other[viewer], (me.heading - other.heading) & 3),
+        )
         for cell, mark in zip((cells[viewer], cells[1 - viewer]), marks, strict=True):
-            window = xp.where(shown == cell.astype(xp.uint16)[:, None], mark[:, None], window)
+            window = xp.where(shown == cell.astype(xp.uint16)[..., None], mark[..., None], window)
         windows.append(window)
     bits = xp.arange(PLANES[rules.obs_view], dtype=xp.uint16)
     if rules.obs_layout == "hwc":
-        obs = xp.stack(windows)[:, :, :, None] >> bits[None, None, None, :]
+        obs = xp.stack(windows)[..., None] >> bits
     else:
-        obs = xp.stack(windows)[:, :, None, :] >> bits[None, None, :, None]
+        obs = xp.stack(windows)[..., None, :] >> bits[:, None]
     return (obs & 1).astype(rules.obs_dtype).reshape(2, *games, *rules.obs_shape)
+
+
+def _look_up(xp: Any, table: np.ndarray, index: Word) -> Any:
+    """Return `table[index]`. On a mesh of devices, JAX must be told to shard it like the index."""
+    if xp is np:
+        return table[index]
+    import jax
+
+    index = index[None]  # with a scalar index, JAX would ignore `out_sharding`
+    return xp.asarray(table).at[index].get(out_sharding=jax.typeof(index).sharding)[0]
