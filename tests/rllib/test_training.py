@@ -22,9 +22,13 @@ RED, BLUE = AGENTS = ("player_red", "player_blue")
 BOTH_WAYS = pytest.mark.parametrize("batched", [False, True], ids=["stock", "batched"])
 
 
+def episodes_for(preset):
+    """Enough for some picks, which are rare where both players must stand on the coin."""
+    return 40 if PRESETS[preset].pickup == "both" else 4
+
+
 def small(batched, rules="default"):
-    """Four whole episodes an iteration."""
-    steps = 4 * make_rules(rules).max_steps
+    steps = episodes_for(rules) * make_rules(rules).max_steps
     config = ppo_config(rules, num_envs=4, batched=batched).debugging(seed=0)
     return config.training(train_batch_size_per_learner=steps, minibatch_size=steps, num_epochs=1)
 
@@ -60,7 +64,7 @@ def test_every_preset_trains(preset, batched):
     assert ppo_config(preset, batched=batched).total_train_batch_size >= 64 * length
     result = first_result(batched, preset)
     check_picks(result["env_runners"])
-    assert result["env_runners"]["num_env_steps_sampled_lifetime"] == 4 * length
+    assert result["env_runners"]["num_env_steps_sampled_lifetime"] == episodes_for(preset) * length
     assert result["env_runners"]["episode_len_mean"] == length
     for agent in AGENTS:
         assert np.isfinite(result["learners"][agent]["total_loss"])
