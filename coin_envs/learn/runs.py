@@ -25,7 +25,7 @@ from coin_envs.policies import folders
 from coin_envs.policies.protocol import Policy
 
 _STATE, _HISTORY, _CURVE = "state.npz", "history.csv", "curve.png"
-_CHECKPOINTS, _SO_FAR = "checkpoints", "so_far"
+_CHECKPOINTS, _SO_FAR, _LOCK = "checkpoints", "so_far", ".lock"
 _POLICIES = tuple(f"{player}.{suffix}" for player in PLAYERS for suffix in SUFFIXES)
 _FILES = (_STATE, _HISTORY, _CURVE, *_POLICIES)
 _SHORTEST_GAP = 2.0  # seconds between two saves
@@ -115,9 +115,12 @@ class RunFolder:
 
     def release(self) -> None:
         """Undo `claim`, for a run that failed before anything was saved."""
-        with suppress(OSError, ValueError), self._locked():
-            (self.path / folders.RECORD).unlink()
-            self._remove(self._copies())
+        with suppress(OSError, ValueError):
+            with self._locked():
+                (self.path / folders.RECORD).unlink()
+                self._remove(self._copies())
+            (self.path / _LOCK).unlink(missing_ok=True)
+            self.path.rmdir()
 
     @contextmanager
     def opened(self) -> Iterator[Progress]:
@@ -224,7 +227,7 @@ class RunFolder:
         from filelock import FileLock, Timeout
 
         try:
-            held = FileLock(self.path / ".lock").acquire(blocking=False)
+            held = FileLock(self.path / _LOCK).acquire(blocking=False)
         except Timeout:
             raise ValueError(f"{self.shown} is in use: another run is writing there") from None
         with held:

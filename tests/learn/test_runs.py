@@ -200,14 +200,16 @@ def test_a_folder_from_before_run_json_opens_and_is_not_overwritten(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rules", ["pax", "pola"])  # the egocentric and the shared view
-def test_one_trace_serves_all_seats_and_checkpoints(rules, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("rules", "traces"), [("pax", 1), ("pola", 2)])
+def test_one_trace_serves_all_checkpoints(rules, traces, tmp_path, monkeypatch):
+    """And both seats, unless the view is shared: blue's graph then swaps the colors."""
     pytest.importorskip("onnxscript")
     traced, save = [], saving.save_policy
     monkeypatch.setattr(saving, "save_policy", lambda *given: traced.append(save(*given)))
-    options = {"algorithm": "adalign", "network": "gru" if rules == "pola" else "features"}
+    network = {"network": "gru", "hidden": 4} if rules == "pola" else {}
+    options = {"algorithm": "adalign", **network}
     result = train(rules, **SAMPLED | {"grid_size": 3}, **options, checkpoints=2, folder=tmp_path)
-    assert len(traced) == 1
+    assert len(traced) == traces
     for path, pair in (("checkpoints/144", result.checkpoints[144]), ("", result)):
         saved = as_policy(tmp_path / path)
         assert (saved.red.player, saved.blue.player) == (0, 1)

@@ -89,7 +89,7 @@ class Arena:
 
     def _show(self, obs: object) -> None:
         self.obs = torch.as_tensor(obs, dtype=torch.float32)
-        if self._views[0].order is not None:
+        if self._views[-1].order is not None:
             self.obs = torch.stack([view(self.obs[p]) for p, view in enumerate(self._views)])
 
 

@@ -23,7 +23,8 @@ class OwnView(nn.Module):
         super().__init__()
         plane, cell = _planes_and_cells(rules)
         order = torch.tensor(np.argsort(4 * cell + plane)[4 * cell + (plane ^ player)])
-        self.register_buffer("order", order if rules.obs_view == "shared" else None)
+        swaps = player and rules.obs_view == "shared"
+        self.register_buffer("order", order if swaps else None, persistent=False)
 
     def forward(self, obs: Tensor) -> Tensor:
         """Reorder observations (n, *obs_shape)."""

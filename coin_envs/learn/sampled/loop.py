@@ -140,9 +140,11 @@ class SampledTrainer:
             for learner in self.learners:
                 learner.start_episode()
         obs, steps = [self.arena.obs], []
-        for _ in range(length):
-            steps.append(self.arena.step(torch.cat([each.act(obs[-1]) for each in self.learners])))
-            obs.append(self.arena.obs)
+        # Inference mode is quicker, but a user's network might keep one of its tensors.
+        with nullcontext() if self._runs_user_code else torch.inference_mode():
+            for _ in range(length):
+                steps.append(self.arena.step(torch.cat([each.act(obs[-1]) for each in self.learners])))
+                obs.append(self.arena.obs)
         return Segment(obs, *map(torch.stack, zip(*steps, strict=True)))
 
     def _learn(self, segment: Segment, progress: float) -> Row:

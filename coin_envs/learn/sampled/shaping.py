@@ -96,13 +96,14 @@ class Shaping:
         first = count - selves * size
         self.scored_games = slice(first or None)
         # Each past self has a network to hold its weights, and plays `size` games in one seat.
-        self._past: list[tuple[nn.Module, PooledAgent]] = []
+        self._past: list[tuple[dict[str, Tensor], PooledAgent]] = []
         self._players = [agent.network for agent in self.agents.values() for _ in range(count)]
         for number in range(selves):
             agent = self.agents[seat := number // _PAST_SELVES]
-            self._past.append((copy.deepcopy(agent.network), agent))
+            network = copy.deepcopy(agent.network)
+            self._past.append((network.state_dict(), agent))
             start = seat * count + first + number * size
-            self._players[start : start + size] = [self._past[-1][0]] * size
+            self._players[start : start + size] = [network] * size
         self._group_size = math.gcd(count, size)
         self._rows = {
             network: torch.tensor(
@@ -112,16 +113,19 @@ class Shaping:
             for network in dict.fromkeys(self._players)
         }
         self._seats = slice(seats[0], seats[-1] + 1)
+        self._step_all: Any = None  # plays all rows, with the weights at the start of a segment
 
     def start_episode(self) -> None:
         device, size = self.generator.device, networks.memory_size(self._players[0])
         self._memory = torch.zeros(len(self._players), size, device=device)
-        for network, agent in self._past:
+        for weights, agent in self._past:
             drawn = torch.randint(len(agent.snapshots), (), generator=self.generator, device=device)
-            network.load_state_dict(networks.as_tensors(agent.snapshots[drawn]))
-        self._start_segment()
+            for name, array in agent.snapshots[drawn].items():  # quicker than `load_state_dict`
+                weights[name].copy_(torch.from_numpy(array))
 
     def act(self, obs: Tensor) -> Tensor:
+        if self._step_all is None:
+            self._start_segment()
         outputs, self._memory = self._step_all(obs[self._seats].flatten(0, 1), self._memory)
         logits = outputs[:, : self.plan.rules.num_actions]
         return draw_actions(logits, self.generator).view(len(self.agents), -1)
@@ -144,7 +148,7 @@ class Shaping:
                 "loss": loss.item(),
                 **logged,
             }
-        self._start_segment()
+        self._step_all = None
         return [figures[agent] for agent in self.agents.values()]
 
     def _start_segment(self) -> None:

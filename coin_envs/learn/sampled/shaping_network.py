@@ -82,7 +82,6 @@ class Stack:
         layers = {network: list(network.layers) for network in set(networks)}
         self._layers = [torch.cat(each) for each in zip(*map(layers.get, networks), strict=True)]
 
-    @torch.inference_mode()
     def __call__(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return the outputs (G n, outputs) and the new memory, for obs (G n, *obs_shape)."""
         places = self._features.places(obs.flatten(1))
