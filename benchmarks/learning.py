@@ -1,8 +1,8 @@
 """Train the learners with their defaults, score every seed, and check the targets.
 
-    python -m benchmarks.learning [ppo] [exact] [rules] [sampled] [--seeds 0 1 2 3 4]
+    python -m benchmarks.learning [ppo] [exact] [rules] [sampled] [shaper] [--seeds 0 1 2 3 4]
 
-With no part named, all four run. The exit status is 1 if a target is missed. Runs take turns on one
+With no part named, all run. The exit status is 1 if a target is missed. Runs take turns on one
 thread, and their times are compared with that of the default PPO run.
 """
 
@@ -68,7 +68,7 @@ def ppo(seeds: Sequence[int]) -> Verdicts:
 
 def exact(seeds: Sequence[int]) -> Verdicts:
     """The three exact learners under `loqa`."""
-    (itself, vs_defect, cooperate_gets, exploiter), seconds, _ = report("exact_adalign", seeds)
+    (itself, vs_defect, cooperate_gets, exploiter), seconds = report("exact_adalign", seeds)
     yield "each seed earns 0.34 with itself", itself.min() >= 0.34
     yield "each earns -0.02 against defect", vs_defect.min() >= -0.02
     yield "each leaves cooperate 0.34", cooperate_gets.min() >= 0.34
@@ -88,11 +88,9 @@ def other_rules(seeds: Sequence[int]) -> Verdicts:
 
 
 def sampled(seeds: Sequence[int]) -> Verdicts:
-    """Advantage Alignment and LOQA from samples under `loqa`, also scored at 16 steps."""
+    """Advantage Alignment and LOQA from samples under `loqa`."""
     for algorithm in ("adalign", "loqa"):
-        (itself, vs_defect, cooperate_gets, _), seconds, runs = report(algorithm, seeds)
-        print(f"\nThe same agents, after {runs[0].history[-1]['steps']:,} steps, in 16-step games")
-        show(runs, make_rules("loqa", max_steps=16))
+        (itself, vs_defect, cooperate_gets, _), seconds = report(algorithm, seeds)
         if algorithm == "adalign":
             yield "0.32 with itself on average", itself.mean() >= 0.32
             yield "no seed under 0.30", itself.min() >= 0.30
@@ -104,15 +102,30 @@ def sampled(seeds: Sequence[int]) -> Verdicts:
             )
 
 
+def shaper(seeds: Sequence[int]) -> Verdicts:
+    """`exact_shaper` and the scripts under `loqa`, each against a naive learner's 16 updates."""
+    print("\nThe mean reward per step over a trial: the shaper's, and the learner's")
+    for script in ("cooperate", "defect", "tit_for_tat", "grim"):
+        run, _ = timed("loqa", algorithm="exact_naive", memory="none", updates=16, opponent=script)
+        rows = [[row["blue_reward_per_step"], row["red_reward_per_step"]] for row in run.history]
+        print(f"{script:16}", np.mean(rows[:-1], axis=0).round(3))
+    runs, seconds = zip(
+        *(timed("loqa", algorithm="exact_shaper", seed=s) for s in seeds), strict=True
+    )
+    mine, its = ([run.history[-1][f"{p}_trial_reward"] for run in runs] for p in ("red", "blue"))
+    print(f"exact_shaper     {span(mine)}, and {span(its)}, in {span(seconds, 1)} s")
+    yield "each seed earns 0.45", min(mine) >= 0.45
+
+
 def report(
     algorithm: str, seeds: Sequence[int], rules: Any = "loqa", **settings: Any
 ) -> tuple[Any, ...]:
-    """Train each seed and print its figures. Return them, (4, seeds), the seconds and the runs."""
+    """Train each seed and print its figures. Return them, (4, seeds), and the seconds."""
     timed(rules, algorithm=algorithm, **{"updates" if "exact" in algorithm else "steps": 1})
     each = (timed(rules, algorithm=algorithm, seed=seed, **settings) for seed in seeds)
     runs, seconds = zip(*each, strict=True)
     print(f"\n{runs[0]!r}: {span(seconds, 1)} s")
-    return show(runs, rules), seconds, runs
+    return show(runs, rules), seconds
 
 
 def show(runs: Sequence[TrainResult], rules: Any) -> np.ndarray:
@@ -132,7 +145,7 @@ def span(values: Any, digits: int = 3) -> str:
     return f"{np.min(values):z.{digits}f} to {np.max(values):z.{digits}f}"
 
 
-PARTS = {"ppo": ppo, "exact": exact, "rules": other_rules, "sampled": sampled}
+PARTS = {"ppo": ppo, "exact": exact, "rules": other_rules, "sampled": sampled, "shaper": shaper}
 
 
 def main() -> int:

@@ -11,16 +11,17 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from coin_envs._support.figures import new_figure, save_figure
 from coin_envs._support.tables import latex_table, latex_text
 from coin_envs.analysis import League, league
-from coin_envs.analysis.intervals import mean_interval
-from coin_envs.learn import exploit, train
+from coin_envs.learn import exploit, train_seeds
 
 RULES = "loqa"
 LEARNERS = ("adalign", "loqa", "ppo", "exact_adalign", "exact_lola", "exact_naive")
@@ -61,33 +62,18 @@ Scores = dict[tuple[str, str], dict[str, Score]]  # by an agent's name and kind,
 
 def play(
     pool: Executor, seeds: Sequence[int], training: Mapping[str, Any], search: Mapping[str, Any]
-) -> tuple[League, dict[str, list[float]]]:
-    """Return the league of all runs, and what `exploit` finds where there is no best response."""
-    started = {
-        name: [
-            pool.submit(train, RULES, algorithm=name, seed=s, progress=False, **kw) for s in seeds
-        ]
-        for name, kw in training.items()
+) -> League:
+    """Return the league of all runs. `exploit` attacks those that have no best response."""
+    runs = {
+        name: train_seeds(RULES, algorithm=name, seeds=seeds, executor=pool, **options)
+        for name, options in training.items()
     }
-    runs = {}
-    for name, futures in started.items():
-        runs[name] = [future.result() for future in futures]
-        print(f"Trained {name}", flush=True)
-    table = league(
-        {**runs, "tit_for_tat": "tit_for_tat"}, rules=RULES, tolerance=0.003, executor=pool
-    )
-    print("Searching for exploiters", flush=True)
-    options = {"rules": RULES, "player": "blue", "progress": False, **search}
-    searches = {
-        name: [pool.submit(exploit, run.red, seed=k, **options) for k, run in enumerate(group)]
-        for name, group in runs.items()
-        if table.standings[name].lower_bound
-    }
-    return table, {n: [each.result().reward_per_step for each in s] for n, s in searches.items()}
+    entries, exploiter = {**runs, "tit_for_tat": "tit_for_tat"}, partial(exploit, **search)
+    return league(entries, rules=RULES, tolerance=0.003, exploiter=exploiter, executor=pool)
 
 
-def collect(table: League, exploited: Mapping[str, Sequence[float]]) -> Scores:
-    """Gather the league's figures, the exploiters' and the published ones."""
+def collect(table: League) -> Scores:
+    """Gather the league's figures and the published ones."""
     scores: Scores = {}
     for name, standing in table.standings.items():
         kind = "script" if name not in LEARNERS else "exact" if "exact" in name else "from samples"
@@ -96,10 +82,8 @@ def collect(table: League, exploited: Mapping[str, Sequence[float]]) -> Scores:
             seeds = [getattr(member, column) for member in standing.members]
             if (mean := getattr(standing, column)) is not None:
                 ci95 = standing.ci95[column] if len(seeds) > 1 else np.nan
-                row[column] = Score(mean, ci95, [each for each in seeds if each is not None])
-        if found := exploited.get(name):
-            ci95 = mean_interval(found) if len(found) > 1 else np.nan
-            row["exploiter_gets"] = Score(float(np.mean(found)), ci95, found, lower_bound=True)
+                bound = column == "exploiter_gets" and standing.lower_bound
+                row[column] = Score(mean, ci95, [each for each in seeds if each is not None], bound)
     for name, values in PUBLISHED.items():
         given = {column: value for column, value in zip(COLUMNS, values, strict=True) if value}
         digits = 2 if all(round(value, 2) == value for value in given.values()) else 3
@@ -130,7 +114,7 @@ def latex(scores: Scores) -> str:
 
 def draw(scores: Scores) -> Figure:
     """Draw a panel for each column, with a line for each agent: its mean, and its seeds."""
-    figure = Figure(figsize=(12, 4.2), layout="constrained")
+    figure = new_figure(12, 4.2)
     panels = figure.subplots(1, len(COLUMNS), sharey=True)
     for axes, (column, title) in zip(panels, COLUMNS.items(), strict=True):
         for y, ((_, kind), row) in enumerate(scores.items()):
@@ -169,7 +153,7 @@ def write(out: Path, table: League, scores: Scores) -> None:
     (out / "table.md").write_text(markdown(scores), "utf-8")
     (out / "table.tex").write_text(latex(scores), "utf-8")
     for suffix in ("png", "pdf"):
-        draw(scores).savefig(out / f"scores.{suffix}", dpi=130)
+        save_figure(draw(scores), out / f"scores.{suffix}", dpi=130)
 
 
 def main() -> None:
@@ -179,8 +163,8 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers, of which there is one for each core
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        table, exploited = play(pool, arguments.seeds, {name: {} for name in LEARNERS}, {})
-    scores = collect(table, exploited)
+        table = play(pool, arguments.seeds, {name: {} for name in LEARNERS}, {})
+    scores = collect(table)
     write(arguments.out, table, scores)
     print(f"\n{markdown(scores)}\nWrote the table and the figure to {arguments.out}")
 

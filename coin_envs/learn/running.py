@@ -200,6 +200,6 @@ def _torch_state(plan: Plan) -> AbstractContextManager[None]:
     if plan.exact and all(method.name != "exact_shaper" for method in plan.methods):
         return nullcontext()
     require("torch", "torch")
-    from coin_envs.learn.torch_state import plain_torch
+    from coin_envs.learn.torch_state import torch_for_training
 
-    return plain_torch(plan.threads)
+    return torch_for_training(plan.threads)

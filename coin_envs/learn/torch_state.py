@@ -11,7 +11,7 @@ _GENERATOR_LOCK = threading.RLock()  # all threads share torch's global generato
 
 
 @contextmanager
-def plain_torch(threads: int) -> Iterator[None]:
+def torch_for_training(threads: int) -> Iterator[None]:
     """Compute in float32 with gradients on that many threads, with no autocast."""
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))

@@ -143,7 +143,9 @@ class SampledTrainer:
         # Inference mode is quicker, but a user's network might keep one of its tensors.
         with nullcontext() if self._runs_user_code else torch.inference_mode():
             for _ in range(length):
-                steps.append(self.arena.step(torch.cat([each.act(obs[-1]) for each in self.learners])))
+                steps.append(
+                    self.arena.step(torch.cat([each.act(obs[-1]) for each in self.learners]))
+                )
                 obs.append(self.arena.obs)
         return Segment(obs, *map(torch.stack, zip(*steps, strict=True)))
 

@@ -15,7 +15,7 @@ from coin_envs.learn.sampled.loop import SampledTrainer, check_memory
 from coin_envs.learn.sampled.ppo import Ppo
 from coin_envs.learn.sampled.shaping_network import ShapingNetwork
 from coin_envs.learn.settings import PpoSettings
-from coin_envs.learn.torch_state import plain_torch
+from coin_envs.learn.torch_state import torch_for_training
 from coin_envs.policies.play.episodes import rollout
 from coin_envs.policies.protocol import Policy
 
@@ -62,7 +62,7 @@ def train_responder(
     check_memory(rules, _SETTINGS)
     plan = Plan(rules=rules, methods=(Method("ppo", _SETTINGS),), opponent=agent, steps=steps)
     games = CoinGameBatch(_SETTINGS.num_envs, rules=rules, threads=1)
-    with plain_torch(1), progress_bar("steps" if progress else None, steps) as advance:
+    with torch_for_training(1), progress_bar("steps" if progress else None, steps) as advance:
         generator = torch.Generator().manual_seed(seed)
         network = ClockNetwork(rules, generator)
         _imitate(network, teacher, agent, rules, seat, steps // 8, seed, generator)
