@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from coin_envs._version import __version__
 from coin_envs.core.presets import PRESETS, make_rules
+from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.rules import Rules
 from coin_envs.core.step import Step
 from coin_envs.envs import register_ids
@@ -23,6 +24,7 @@ __all__ = [
     "CoinGameBatch",
     "Episodes",
     "GameState",
+    "RoomRules",
     "Rules",
     "Step",
     "__version__",

@@ -7,11 +7,18 @@ from functools import partial
 import numpy as np
 from hypothesis import strategies as st
 
-from coin_envs import PRESETS, CoinGameBatch, Rules
+from coin_envs import PRESETS, CoinGameBatch, RoomRules, Rules, make_rules
 from coin_envs.core.rules import is_two_player_grid
 from tests import reference
 
 TWO_PLAYER_PRESETS = {name: rules for name, rules in PRESETS.items() if is_two_player_grid(rules)}
+
+
+def busy(name):
+    """A preset with at most 50 steps. A room gets more coins, so that some are taken in them."""
+    rules = PRESETS[name]
+    more = {"growth": 0.02} if isinstance(rules, RoomRules) else {}
+    return make_rules(rules, max_steps=min(rules.max_steps, 50), **more)
 
 
 def _nearest_rules(**fields):

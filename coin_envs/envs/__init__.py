@@ -9,11 +9,16 @@ def register_ids() -> None:
     """Register the environments' ids. Their modules are imported only when one is made."""
     import pettingzoo  # here, because a module of this folder has the same name
 
-    for prefix in ("", "Asym"):
+    for env_id, prefix, kwargs in [
+        ("CoinGame-v0", "", {}),
+        ("AsymCoinGame-v0", "Asym", {}),
+        ("CoinRoom-v0", "", {"rules": "meltingpot"}),
+    ]:
         gymnasium.register(
-            f"{prefix}CoinGame-v0",
+            env_id,
             entry_point=f"coin_envs.envs.single:{prefix}CoinGameEnv",
             vector_entry_point=f"coin_envs.envs.vector:{prefix}CoinGameVectorEnv",
+            kwargs=kwargs,
             # The environments make these two checks themselves. Gymnasium's would be wrappers,
             # and an assignment such as `env.opponent = ...` does not pass through a wrapper.
             order_enforce=False,

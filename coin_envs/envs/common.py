@@ -2,7 +2,7 @@
 
 import dataclasses
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,16 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete
 
 from coin_envs._support.checks import unknown_name
-from coin_envs.core.picks import code_seen_by, pick_statistics, unpack_picks
-from coin_envs.core.presets import SETTINGS, RulesLike, make_rules, with_asymmetry
-from coin_envs.core.rules import PLAYERS, Rules, check_bool, check_player
+from coin_envs.core.picks import own_and_other, pick_statistics
+from coin_envs.core.presets import SETTINGS, RulesLike, describe, make_rules, with_asymmetry
+from coin_envs.core.rules import SEATS, Rules, check_bool, check_player
 from coin_envs.core.streams import check_seed
+from coin_envs.core.variant import obs_high
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.play.seats import Seat
+from coin_envs.policies.protocol import Policy
+from coin_envs.policies.translation import check_seats, in_seat
 from coin_envs.render.renderer import Renderer
 
 _UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` when no seed would replay the games
@@ -47,7 +50,7 @@ class UnexpectedKeywordError(TypeError, ValueError):
 
 def observation_space(rules: Rules) -> Box:
     """Return the space of one player's observation of one game."""
-    return Box(0, 1, rules.obs_shape, np.dtype(rules.obs_dtype).type)
+    return Box(0, obs_high(rules), rules.obs_shape, np.dtype(rules.obs_dtype).type)
 
 
 def action_space(rules: Rules) -> Discrete:
@@ -57,12 +60,12 @@ def action_space(rules: Rules) -> Discrete:
 
 def full_infos(tracked: TrackedBatch, player: int) -> dict[str, np.ndarray]:
     """Return a player's last picks, and its counts and rates so far, as new arrays (N,)."""
-    picks = unpack_picks(code_seen_by(tracked.last_step, player))
+    took_own, took_other = own_and_other(tracked.took)
     own, other = tracked.counts(player)
     speed, share = pick_statistics(own, other, tracked.t)
     return {
-        "took_own": picks.red_own,
-        "took_other": picks.red_other,
+        "took_own": took_own[player],
+        "took_other": took_other[player],
         "own_picks": own,
         "other_picks": other,
         "pick_speed": speed,
@@ -75,6 +78,13 @@ def full_info_of_one(tracked: TrackedBatch, player: int) -> dict[str, Any]:
     return {key: values[0] for key, values in full_infos(tracked, player).items()}
 
 
+def continue_streams(old: TrackedBatch, new: TrackedBatch) -> None:
+    """Let the next episodes of `old`'s games be played in `new`, which must then be restarted."""
+    if old.started:
+        new.read()[new.rows.t :] = old.read()[old.rows.t :]  # the boards may differ in size
+        new.started = True
+
+
 class LiveEnv:
     """The base of every environment. Assigning a setting either takes effect or raises.
 
@@ -83,6 +93,7 @@ class LiveEnv:
     """
 
     _asymmetric = False
+    _spaces: Sequence[Callable[[Rules], Any]] = (observation_space, action_space)  # they stay
     _fixed = FIXED | {"opponent"}
     _np_random: np.random.Generator | None = None
     _np_random_seed: int | None = None
@@ -161,6 +172,10 @@ class LiveEnv:
             self._np_random_seed = secrets.randbits(63)  # leaves room for a vector's seed + i
         return self._np_random_seed
 
+    def _draw(self, game: int = 0) -> Any:
+        self._tracked.check_started()
+        return self._renderer.render(self._tracked.boards[:, game])
+
     def _keep_seed(self, seed: int) -> int:
         self._np_random_seed = seed = check_seed(seed)
         self._np_random, self._has_users_generator = np.random.default_rng(seed), False
@@ -195,12 +210,17 @@ class LiveEnv:
 
     def _change_rules(self, rules: Rules) -> None:
         tracked = self._tracked
-        for space in (observation_space, action_space):
+        for space in self._spaces:
             if space(rules) != space(tracked.rules):
                 raise ValueError(
                     f"these rules would change the {space.__name__} from {space(tracked.rules)} "
                     f"to {space(rules)}; make a new environment for them"
                 )
+        if rules.players != tracked.rules.players:
+            raise ValueError(
+                f"these rules would change the number of players from {tracked.rules.players} to "
+                f"{rules.players}; make a new environment for them"
+            )
         same = rules == tracked.rules
         self._prepare(tracked if same else TrackedBatch(rules, tracked.count, self._threads))
 
@@ -211,37 +231,39 @@ class LiveEnv:
     def _switch(self) -> None:
         """Put what was assigned into effect. The caller then starts the next episode."""
         if self._next is not self._tracked:
-            if self._tracked.started:
-                self._next.restore(self._tracked.snapshot())  # the random streams go on
+            continue_streams(self._tracked, self._next)
             self._tracked = self._next
             self.render_mode = self.render_mode  # a renderer for the new rules
 
 
 class OneSeatEnv(LiveEnv):
-    """The base of the Gymnasium environments, in which a policy plays the other seat."""
+    """The base of the Gymnasium environments, in which policies play the other seats."""
 
     _fixed = FIXED
     _spec: EnvSpec | None = None
 
     def _take_seat(self, player: str | int, opponent: Any, full_info: bool) -> None:
-        self._player = check_player(player)
+        self._player = check_player(player, self._next.rules.players)
         self._full_info = check_bool("full_info", full_info)
         self.opponent = opponent
-        self._seat = self._next_seat
+        self._seats = self._next_seats
 
     @property
     def player(self) -> str:
-        """Your side, "red" or "blue"."""
-        return PLAYERS[self._player]
+        """Your seat, such as "red"."""
+        return SEATS[self._player]
 
     @property
     def opponent(self) -> Any:
-        """The other side's policy, as it was given. A new one plays from the next reset."""
+        """The others' policy, or a tuple of them. A new one plays from the next reset."""
         return self._opponent
 
     @opponent.setter
     def opponent(self, opponent: Any) -> None:
-        self._next_seat = Seat(as_policy(opponent), self._next, 1 - self._player)
+        many = type(opponent) in (list, tuple)
+        opponent = tuple(opponent) if many else opponent  # a change to a list would be ignored
+        policies = [as_policy(each) for each in (opponent if many else [opponent])]
+        self._next_seats = self._seat_others(policies, self._next)
         self._opponent = opponent
         self._update_spec(opponent=opponent)
 
@@ -255,6 +277,19 @@ class OneSeatEnv(LiveEnv):
         steps = self._length(self._next.rules)
         self._spec = spec and dataclasses.replace(spec, max_episode_steps=steps)
 
+    def _seat_others(self, policies: list[Policy], tracked: TrackedBatch) -> list[Seat]:
+        """Put the policies in the other seats, in order. The last fills the remaining ones."""
+        rules = tracked.rules
+        others = [seat for seat in range(rules.players) if seat != self._player]
+        if not 1 <= len(policies) <= len(others):
+            raise ValueError(
+                f"{describe(rules)} has {len(others)} seat(s) beside yours, but opponent= gives "
+                f"{len(policies)} policies"
+            )
+        policies = list(map(in_seat, policies + policies[-1:] * len(others), others))
+        check_seats(policies, rules)
+        return [Seat(policy, tracked, seat) for policy, seat in zip(policies, others, strict=True)]
+
     def _length(self, rules: Rules) -> int:
         return rules.max_steps
 
@@ -265,11 +300,11 @@ class OneSeatEnv(LiveEnv):
             self.spec = dataclasses.replace(self._spec, kwargs=kwargs)
 
     def _prepare(self, tracked: TrackedBatch) -> None:
-        # The seat comes first, because it raises if the opponent cannot play the new rules.
-        self._next_seat = Seat(self._next_seat.policy, tracked, 1 - self._player)
+        # The seats come first, because they raise if an opponent cannot play the new rules.
+        self._next_seats = self._seat_others([seat.policy for seat in self._next_seats], tracked)
         super()._prepare(tracked)
         self._update_spec()
 
     def _switch(self) -> None:
         super()._switch()
-        self._seat = self._next_seat
+        self._seats = self._next_seats

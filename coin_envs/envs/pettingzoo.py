@@ -1,7 +1,6 @@
 """One game as a PettingZoo environment, parallel or turn by turn."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,12 @@ from gymnasium.spaces import Box, Discrete
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from coin_envs.core.presets import RulesLike, make_rules
-from coin_envs.core.rules import Rules, check_bool
-from coin_envs.engine.cpu.games import observe_boards
+from coin_envs.core.presets import RulesLike
+from coin_envs.core.rules import check_bool
 from coin_envs.engine.inputs import as_action, check_agents
-from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.envs import common
+from coin_envs.envs.global_state import global_state, state_space
 from coin_envs.render.renderer import FPS, MODES
 
 # The attributes that the AEC form reads from, and assigns to, the parallel form inside it.
@@ -32,10 +31,10 @@ def parallel_env(
     full_info: bool = False,
     **fields: Any,
 ) -> ParallelEnv:
-    """Make a PettingZoo environment in which `player_red` and `player_blue` act at the same time.
+    """Make a PettingZoo environment in which `player_red`, `player_blue` and so on act at once.
 
     Args:
-        rules: A preset's name, a `Rules`, or the dict of `Rules.to_dict()`.
+        rules: A preset's name, a `Rules` or `RoomRules`, or the dict of its `to_dict()`.
         max_cycles: PettingZoo's name for `max_steps`.
         render_mode: "ansi", "rgb_array", "human" or `None`.
         full_info: Whether every info, a reset's too, has all the keys, as NumPy scalars.
@@ -57,7 +56,7 @@ def parallel_env(
 def env(**options: Any) -> AECEnv:
     """Make a PettingZoo environment in which the agents are asked for their actions in turn.
 
-    Nothing moves until both have acted, so blue cannot see red's action.
+    Nothing moves until all have acted, so blue cannot see red's action.
 
     Args:
         **options: The arguments of `parallel_env`.
@@ -77,17 +76,19 @@ class CoinGameParallelEnv(common.LiveEnv, ParallelEnv):
         "render_fps": FPS,
         "is_parallelizable": True,
     }
+    _spaces = (*common.LiveEnv._spaces, state_space)
 
     def __init__(
         self, rules: RulesLike, fields: Mapping[str, Any], render_mode: str | None, full_info: bool
     ) -> None:
         self._set_up(self._read_rules(rules, fields), render_mode)
         self._full_info = check_bool("full_info", full_info)
-        self.possible_agents = list(AGENTS)
+        self._names = names = agent_names(self.rules)
+        self.possible_agents = list(names)
         self.agents: list[str] = []
-        self.observation_spaces = {agent: common.observation_space(self.rules) for agent in AGENTS}
-        self.action_spaces = {agent: common.action_space(self.rules) for agent in AGENTS}
-        self.state_space = common.observation_space(self.rules)
+        self.observation_spaces = {agent: common.observation_space(self.rules) for agent in names}
+        self.action_spaces = {agent: common.action_space(self.rules) for agent in names}
+        self.state_space = state_space(self.rules)
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -99,11 +100,11 @@ class CoinGameParallelEnv(common.LiveEnv, ParallelEnv):
         seed = self._game_seed(seed)
         self._switch()
         obs = self._tracked.restart(seed)
-        self.agents = list(AGENTS)
+        self.agents = list(self._names)
         if self._renderer.mode == "human":
             self.render()
         seen, infos = {}, {}
-        for player, agent in enumerate(AGENTS):
+        for player, agent in enumerate(self._names):
             seen[agent] = obs[player, 0]
             infos[agent] = common.full_info_of_one(self._tracked, player) if self._full_info else {}
         return seen, infos
@@ -112,8 +113,8 @@ class CoinGameParallelEnv(common.LiveEnv, ParallelEnv):
         tracked = self._tracked
         tracked.check_running()
         if type(actions) is not dict or actions.keys() != self.action_spaces.keys():
-            check_agents(actions, AGENTS)
-        for player, agent in enumerate(AGENTS):
+            check_agents(actions, self._names)
+        for player, agent in enumerate(self._names):
             action = as_action(tracked.rules, actions[agent], f"{agent}'s action")
             tracked.set_actions(player, action, 0)
         step = tracked.play()
@@ -123,7 +124,7 @@ class CoinGameParallelEnv(common.LiveEnv, ParallelEnv):
         if self._renderer.mode == "human":
             self.render()
         seen, rewards, terminated, truncated, infos = {}, {}, {}, {}, {}
-        for player, agent in enumerate(AGENTS):
+        for player, agent in enumerate(self._names):
             seen[agent], rewards[agent] = obs[player, 0], step.rewards.item(player)
             terminated[agent], truncated[agent] = False, ended
             if self._full_info:
@@ -133,12 +134,12 @@ class CoinGameParallelEnv(common.LiveEnv, ParallelEnv):
         return seen, rewards, terminated, truncated, infos
 
     def state(self) -> np.ndarray:
-        """The board in the shared view, in the format of an observation."""
+        """The whole board, alike for all agents, as `global_state` describes it."""
         self._tracked.check_started()
-        return observe_boards(_shared_view(self._tracked.rules), self._tracked.boards)[0, 0]
+        return global_state(self._tracked.rules, self._tracked.boards)
 
     def render(self) -> Any:
-        return self._renderer.render(self._tracked.board())
+        return self._draw()
 
     def close(self) -> None:
         self._renderer.close()
@@ -178,8 +179,3 @@ class CoinGameAECEnv(parallel_to_aec_wrapper):
                 f"the game has ended, so {agent}'s action must be None, got {action!r}"
             )
         super().step(action)
-
-
-@lru_cache(maxsize=32)
-def _shared_view(rules: Rules) -> Rules:
-    return make_rules(rules, obs_view="shared")

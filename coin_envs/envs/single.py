@@ -1,4 +1,4 @@
-"""One game as a Gymnasium environment, played against a policy."""
+"""One game as a Gymnasium environment, played against policies."""
 
 from typing import Any
 
@@ -16,22 +16,23 @@ class ResetNeededError(gymnasium.error.ResetNeeded, RuntimeError):
 
 
 class CoinGameEnv(OneSeatEnv, gymnasium.Env):
-    """`CoinGame-v0`: you play one side of a game, and a policy plays the other.
+    """`CoinGame-v0` and `CoinRoom-v0`: you play one seat of a game, and policies play the others.
 
     Observations have `rules.obs_shape` and `rules.obs_dtype`. An action is an index into
     `rules.moves`. An episode is truncated after `rules.max_steps` steps, and is never terminated.
     `rules` and `opponent` can be assigned, and then hold from the next reset.
 
     Args:
-        rules: A preset's name, a `Rules`, or the dict of `Rules.to_dict()`.
-        opponent: The other side's policy, as anything that `as_policy` takes.
-        player: Your side, "red" or "blue".
+        rules: A preset's name, a `Rules` or `RoomRules`, or the dict of its `to_dict()`.
+        opponent: The others' policy, as anything that `as_policy` takes. Or a list with one for
+            each other seat, in seat order, whose last fills the remaining seats.
+        player: Your seat: "red", "blue", or with more players "green" and so on.
         render_mode: "ansi", "rgb_array", "human" or `None`.
         full_info: Whether every info, a reset's too, has all the keys, as NumPy scalars.
         **fields: Fields of the rules to change, as for `make_rules`.
 
     Raises:
-        ValueError: If an argument is unknown or invalid, or the opponent cannot play these rules.
+        ValueError: If an argument is unknown or invalid, or an opponent cannot play these rules.
     """
 
     metadata: dict[str, Any] = {"render_modes": list(MODES), "render_fps": FPS}  # noqa: RUF012
@@ -69,7 +70,8 @@ class CoinGameEnv(OneSeatEnv, gymnasium.Env):
             raise ResetNeededError("the game has not started; call reset() first")
         tracked.check_running()
         tracked.set_actions(player, as_action(tracked.rules, action), 0)
-        self._seat.choose()
+        for seat in self._seats:
+            seat.choose()
         step = tracked.play()
         if self._renderer.mode == "human":
             self.render()
@@ -78,7 +80,7 @@ class CoinGameEnv(OneSeatEnv, gymnasium.Env):
         return obs, reward, False, step.truncated.item(), info
 
     def render(self) -> Any:
-        return self._renderer.render(self._tracked.board())
+        return self._draw()
 
     def close(self) -> None:
         self._renderer.close()

@@ -20,7 +20,7 @@ Info = dict[str, Any]
 
 
 class CoinGameVectorEnv(OneSeatEnv, VectorEnv):
-    """`make_vec("CoinGame-v0")`: N games at once, each against its own copy of the opponent.
+    """`make_vec("CoinGame-v0")`: N games at once, each against its own copy of the opponents.
 
     Actions are integers (N,), observations (N, *rules.obs_shape) and rewards float64 (N,). As in
     Gymnasium's own vector environments, `reset(seed=s)` gives game i the seed s + i.
@@ -56,8 +56,8 @@ class CoinGameVectorEnv(OneSeatEnv, VectorEnv):
         self._set_up(rules, render_mode, num_envs, threads)
         self._take_seat(player, opponent, full_info)
         self._ended: np.ndarray | None = None  # the games that await a reset, if there are any
-        # Each opponent that was replaced, and the games in which it still finishes an episode.
-        self._leaving: list[tuple[Seat, np.ndarray]] = []
+        # Opponents that were replaced, and the games in which they still finish an episode.
+        self._leaving: list[tuple[list[Seat], np.ndarray]] = []
         self.single_observation_space = observation_space(rules)
         self.single_action_space = action_space(rules)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -133,8 +133,8 @@ class CoinGameVectorEnv(OneSeatEnv, VectorEnv):
     def render(self) -> Any:
         """A frame for each game. The "human" mode shows only the first game."""
         if self.render_mode in (None, "human"):
-            return self._renderer.render(self._tracked.board())
-        return tuple(self._renderer.render(self._tracked.board(i)) for i in range(self.num_envs))
+            return self._draw()
+        return tuple(map(self._draw, range(self.num_envs)))
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_renderer"):  # Gymnasium also closes one whose constructor raised
@@ -164,11 +164,11 @@ class CoinGameVectorEnv(OneSeatEnv, VectorEnv):
         Returns:
             The player's observations of all games.
         """
-        if self._next_seat is not self._seat or self._leaving:
+        if self._next_seats is not self._seats or self._leaving:
             self._leaving = [
-                (seat, held & ~games)
-                for seat, held in self._seats()
-                if seat is not self._next_seat and (held & ~games).any()
+                (seats, held & ~games)
+                for seats, held in self._lineups()
+                if seats is not self._next_seats and (held & ~games).any()
             ]
             self._switch()
         tracked, first = self._tracked, self._game_seed(seed)
@@ -176,21 +176,24 @@ class CoinGameVectorEnv(OneSeatEnv, VectorEnv):
         mask = games & np.logical_not(keep) if tracked.started else None
         return tracked.restart(seeds, mask)[self._player]
 
-    def _seats(self) -> list[tuple[Seat, np.ndarray]]:
-        """Return each opponent, the newest last, with the games in which it plays."""
+    def _lineups(self) -> list[tuple[list[Seat], np.ndarray]]:
+        """Return each set of opponents, the newest last, with the games in which it plays."""
         rest = self._tracked.everyone.copy()
         for _, games in self._leaving:
             rest &= ~games
-        return [*self._leaving, (self._seat, rest)]
+        return [*self._leaving, (self._seats, rest)]
 
     def _opponents_choose(self, live: np.ndarray) -> None:
         if not self._leaving:
-            return self._seat.choose(live)
-        actions = self._tracked.actions(self._seat.player)
+            for seat in self._seats:
+                seat.choose(live)
+            return
+        actions = self._tracked.moves
         chosen = actions.copy()
-        for seat, games in self._seats():
-            seat.choose(live & games)  # which may write the actions of other games too
-            chosen[games] = actions[games]
+        for seats, games in self._lineups():
+            for seat in seats:
+                seat.choose(live & games)  # which may write the actions of other games too
+            chosen[:, games] = actions[:, games]
         actions[:] = chosen
 
     def _note_ended(self, ended: np.ndarray | None) -> None:
