@@ -11,7 +11,7 @@ from typing import Any
 from coin_envs._support.checks import check_int, check_version
 from coin_envs._support.files import user_path
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import PLAYERS
+from coin_envs.core.rules import SEATS
 from coin_envs.policies.scripts import is_script
 from coin_envs.policies.translation import BuiltPolicy, PairPolicy
 
@@ -55,10 +55,10 @@ def seed_folders(obj: Any) -> list[Path]:
 
 
 def load_folder(folder: Path, load: Callable[[Path], Any]) -> BuiltPolicy:
-    """Return the policy in a run's folder. If only red learned, red's file plays both seats.
+    """Return the policy in a run's folder. If only red learned, red's file plays every seat.
 
     Args:
-        folder: Holds `red.npz` or `red.onnx`, and perhaps such a file for blue.
+        folder: Holds `red.npz` or `red.onnx`, and perhaps such a file for each further seat.
         load: Makes a policy of one such file.
 
     Raises:
@@ -71,24 +71,28 @@ def load_folder(folder: Path, load: Callable[[Path], Any]) -> BuiltPolicy:
         )
     files, name = policy_files(folder), folder.resolve().name
     policies = [*map(load, files)]
-    if len({policy.rules for policy in policies}) > 1:
-        made_for = [describe(p.rules) if p.rules else "unstated rules" for p in policies]
-        raise ValueError(
-            f"{files[0]} was made for {made_for[0]} and {files[1]} for {made_for[1]}, so they "
-            "are not from one run; name one of the files"
-        )
-    for policy in policies:
+    made_for = [describe(p.rules) if p.rules else "unstated rules" for p in policies]
+    for file, policy, its_rules in zip(files, policies, made_for, strict=True):
+        if policy.rules != policies[0].rules:
+            raise ValueError(
+                f"{files[0]} was made for {made_for[0]} and {file} for {its_rules}, so they "
+                "are not from one run; name one of the files"
+            )
         policy.name = name
     return PairPolicy(name, *policies) if len(policies) > 1 else policies[0]
 
 
 def policy_files(folder: Path) -> list[Path]:
-    """Return red's file and, if blue learned, blue's. Refuse a run that is not whole."""
+    """Return the file of each seat that learned. Refuse a run that is not whole."""
     record = read_record(folder)
     if record is None:  # a checkpoint, a folder made by hand, or one from before `run.json`
-        if _file(folder, "red") is None:
-            raise ValueError(f"cannot load the folder {folder}: it has no red.npz or red.onnx")
-        return [file for player in PLAYERS if (file := _file(folder, player))]
+        found = {seat: file for seat in SEATS if (file := _file(folder, seat))}
+        for seat in SEATS[: len(found) or 1]:  # a gap would move the later files to wrong seats
+            if seat not in found:
+                raise ValueError(
+                    f"cannot load the folder {folder}: it has no {seat}.npz or {seat}.onnx"
+                )
+        return list(found.values())
     if not record["finished"]:
         so_far = f", and {folder / 'so_far'} plays" if (folder / "so_far").is_dir() else ""
         raise ValueError(

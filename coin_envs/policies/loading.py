@@ -29,6 +29,7 @@ from coin_envs.policies.translation import (
     check_seats,
     in_seat,
     own_rules,
+    parts_of,
 )
 
 
@@ -108,10 +109,11 @@ def _load(obj: Any, output: str | None) -> Policy:
     if hasattr(obj, "red") and hasattr(obj, "blue"):
         if getattr(obj, "learners", None) == ("red",):  # `.blue` is then the fixed opponent
             return _load(obj.red, output)
-        red, blue = _load(obj.red, output), _load(obj.blue, output)
-        shared_name = name_of(red) if name_of(red) == name_of(blue) else type(obj).__name__.lower()
+        seats = [_load(each, output) for each in getattr(obj, "seats", (obj.red, obj.blue))]
+        names = set(map(name_of, seats))
+        shared_name = names.pop() if len(names) == 1 else type(obj).__name__.lower()
         name = getattr(obj, "name", None) or getattr(obj, "algorithm", None) or shared_name
-        return PairPolicy(str(name), as_built(red), as_built(blue))
+        return PairPolicy(str(name), *map(as_built, seats))
     raise TypeError(
         "a policy is a script's name, a path, a function, a torch module, a run, or an object "
         f"with act and initial_memory; got {type(obj).__name__}"
@@ -152,8 +154,8 @@ def settle_rules(
     """
     if rules is not None:
         return make_rules(rules, **fields)
-    halves = [in_seat(policy, player) for policy in policies for player in (0, 1)]
-    known = {own: name_of(half) for half in halves if (own := own_rules(half))}
+    parts = [part for policy in policies for part in parts_of(policy)]
+    known = {own: name_of(part) for part in parts if (own := own_rules(part))}
     settled = {make_rules(own, **fields) for own in known or ["default"]}
     if len(settled) > 1:
         made_for = "; ".join(f"{name!r} for {describe(own)}" for own, name in known.items())

@@ -153,19 +153,20 @@ class DeclaredPolicy(BuiltPolicy):
 
 
 class PairPolicy(BuiltPolicy):
-    """Two policies as one: `red` plays red's seat, and `blue` plays blue's and any further ones."""
+    """A policy for each of two or more seats, as one. The last plays any further seats too."""
 
-    def __init__(self, name: str, red: BuiltPolicy, blue: BuiltPolicy) -> None:
-        self.name, self.red, self.blue, self.rules = name, red, blue, red.rules or blue.rules
+    def __init__(self, name: str, *seats: BuiltPolicy) -> None:
+        self.name, self.seats, self.red, self.blue = name, seats, seats[0], seats[1]
+        self.rules = next((each.rules for each in seats if each.rules), None)
 
     @property
     def gives_actions(self) -> bool:  # type: ignore[override]
-        return self.red.gives_actions or self.blue.gives_actions
+        return any(each.gives_actions for each in self.seats)
 
     @property
     def memory_states(self) -> int | None:  # type: ignore[override]
-        red, blue = self.red.memory_states, self.blue.memory_states
-        return None if red is None or blue is None else max(red, blue)
+        counts = [each.memory_states or 0 for each in self.seats]
+        return max(counts) if all(counts) else None
 
     def act(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
         return self.act_untranslated(view, memory)  # each of the two translates for itself
@@ -177,11 +178,10 @@ class PairPolicy(BuiltPolicy):
         return policy.act(view, memory)
 
     def declared(self, rules: Rules | None, player: int | None) -> Any:
-        """Naming a seat chooses that seat's policy, which then plays both."""
+        """Naming a seat chooses that seat's policy, which then plays them all."""
         if player is not None:
             return as_built(in_seat(self, player)).declared(rules, player)
-        red, blue = self.red.declared(rules, None), self.blue.declared(rules, None)
-        return PairPolicy(self.name, red, blue)
+        return PairPolicy(self.name, *(each.declared(rules, None) for each in self.seats))
 
 
 def as_built(policy: Policy) -> BuiltPolicy:
@@ -192,8 +192,14 @@ def as_built(policy: Policy) -> BuiltPolicy:
 def in_seat(policy: Policy, player: int) -> Policy:
     """Return what plays the seat `player`: a pair's half, or else the policy itself."""
     if isinstance(policy, PairPolicy):
-        return in_seat(policy.blue if player else policy.red, player)
+        return in_seat(policy.seats[min(player, len(policy.seats) - 1)], player)
     return policy
+
+
+def parts_of(policy: Policy) -> list[Policy]:
+    """Return each different policy that plays one of the seats."""
+    seated = (in_seat(policy, player) for player in range(len(SEATS)))
+    return list({id(each): each for each in seated}.values())
 
 
 def own_rules(policy: Policy) -> Rules | None:
@@ -212,10 +218,9 @@ def match_moves(probs: np.ndarray, own: Rules, rules: Rules) -> np.ndarray:
 
 def check_game(policy: Policy, rules: Rules) -> None:
     """Raise `ValueError` if the policy is known not to fit a game under `rules`."""
-    for player in (0, 1):
-        half = as_built(in_seat(policy, player))
-        half.check_game(rules)
-        half.check_state(rules)
+    for part in map(as_built, parts_of(policy)):
+        part.check_game(rules)
+        part.check_state(rules)
 
 
 def check_seats(policies: Sequence[Policy], rules: Rules) -> None:

@@ -1,6 +1,7 @@
 """Scripts, networks, leagues and probes with more players, and in the coin room."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,6 +35,19 @@ def test_one_opponent_meets_copies_of_an_entry():
     assert rewards.shape == (2, 2, 3) and "Blue fills all further seats" in str(table)
     assert table.standings["cooperate"].exploiter_gets == rewards[1, 0, 0]
     assert table.standings["defect"].cooperate_gets == rewards[0, 1, 0]
+
+
+def test_a_run_plays_each_of_three_seats_with_its_own_policy(tmp_path):
+    seats = "cooperate", "defect", "random"
+    run = SimpleNamespace(red=seats[0], blue=seats[1], seats=seats)
+    options = {"rules": "loqa3", "episodes": 20}
+    expected = evaluate(*seats, **options).reward_per_step
+    assert evaluate(run, **options).reward_per_step == pytest.approx(expected)
+    assert league({"run": run}, **options).matrix()[0, 0] == pytest.approx(expected)
+    for seat in ("red", "green"):
+        (tmp_path / f"{seat}.onnx").touch()
+    with pytest.raises(ValueError, match=r"no blue\.npz"):
+        as_policy(tmp_path)
 
 
 @pytest.mark.parametrize("rules", [make_rules("loqa3"), SMALL_ROOM])

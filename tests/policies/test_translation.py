@@ -88,7 +88,7 @@ def test_the_last_action_is_matched_by_name():
 )
 def test_what_cannot_be_matched_is_refused(made_for, message):
     with pytest.raises(ValueError, match=message):
-        evaluate(as_policy("defect", rules=make_rules(**made_for)), "random")
+        evaluate(as_policy("defect", rules=make_rules(**made_for)), "random", rules="default")
 
 
 @pytest.mark.parametrize(

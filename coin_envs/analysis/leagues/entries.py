@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from coin_envs._support.files import user_path
 from coin_envs._support.tables import short_paths
+from coin_envs.core.rules import SEATS
 from coin_envs.policies.folders import seed_folders
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.protocol import Policy, name_of
@@ -14,10 +15,9 @@ from coin_envs.policies.translation import as_built, in_seat
 
 
 class Member(NamedTuple):
-    """What plays red, what plays blue, and their place in a group, or `None` if they are alone."""
+    """What plays each seat, and the member's place in its group, or `None` if it is alone."""
 
-    red: Policy
-    blue: Policy
+    seats: tuple[Policy, ...]
     place: int | None = None
 
 
@@ -32,9 +32,9 @@ class Roster:
         self._scripts: dict[str, Policy] = {}
 
     def member(self, source: Any, place: int | None = None) -> Member:
-        """Return the two seats of anything that `as_policy` takes."""
-        red, blue = (self._shared(in_seat(self._policy(source), player)) for player in (0, 1))
-        return Member(red, blue, place)
+        """Return the seats of anything that `as_policy` takes."""
+        policy = self._policy(source)
+        return Member(tuple(self._shared(in_seat(policy, i)) for i in range(len(SEATS))), place)
 
     def group(self, source: Any) -> list[Member]:
         """Return the members of a list, of a folder of seeds, or of a single member."""

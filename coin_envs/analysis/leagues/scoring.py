@@ -39,7 +39,8 @@ def lineup_of(red: Member, blue: Member, rules: Rules, seed: int) -> Lineup:
     Red's place in its group, or else blue's, is added to the seed. If similar members played the
     same episodes, they would share their sampling error, and the interval over them would omit it.
     """
-    return Lineup((red.red, *[blue.blue] * (rules.players - 1)), (seed + _place(red, blue)) % 2**64)
+    policies = red.seats[0], *blue.seats[1 : rules.players]
+    return Lineup(policies, (seed + _place(red, blue)) % 2**64)
 
 
 def _place(red: Member, blue: Member) -> int:
@@ -59,9 +60,9 @@ def seat_when_faced(player: int, rules: Rules) -> int:
     return player if rules.players == 2 else 1
 
 
-def pair_key(red: Member, blue: Member) -> tuple[int, int, int]:
+def pair_key(red: Member, blue: Member) -> tuple[int, ...]:
     """Identify a pair by all that its outcome depends on."""
-    return id(red.red), id(blue.blue), _place(red, blue)
+    return id(red.seats[0]), *map(id, blue.seats[1:]), _place(red, blue)
 
 
 def group_outcome(
@@ -95,7 +96,7 @@ class Results:
     rules: Rules
     groups: Mapping[str, Sequence[Member]]
     scripts: Mapping[str, Member]
-    outcomes: Mapping[tuple[int, int, int], Outcome]
+    outcomes: Mapping[tuple[int, ...], Outcome]
     attacks: Mapping[tuple[int, int], Attack | None]
 
     def outcome(self, red: str, blue: str) -> Outcome:
@@ -142,7 +143,7 @@ class Results:
 
     def _strongest_attack(self, member: Member, player: int) -> Attack:
         """Return the best response, or else the best of a search, the members and the scripts."""
-        found = self.attacks[id(member[player]), player]
+        found = self.attacks[id(member.seats[player]), player]
         if found is not None and found.kind == BEST_RESPONSE:
             return found
         player = seat_when_faced(player, self.rules)

@@ -22,7 +22,7 @@ from coin_envs.analysis.leagues.scoring import (
     seated,
 )
 from coin_envs.core.presets import RulesLike
-from coin_envs.core.rules import Rules, is_symmetric
+from coin_envs.core.rules import Rules, check_two_players, is_symmetric
 from coin_envs.policies.loading import settle_rules
 from coin_envs.policies.protocol import Policy
 from coin_envs.policies.scripts import scripts_for
@@ -76,8 +76,10 @@ def league(
         raise TypeError(f"exploiter must be a function such as learn.exploit, got {exploiter!r}")
     roster = Roster()
     groups = {} if entries is None else roster.entries(entries)
-    policies = (policy for group in groups.values() for member in group for policy in member[:2])
+    policies = (policy for group in groups.values() for member in group for policy in member.seats)
     rules = settle_rules(policies, rules, fields)
+    if exploiter is not None:
+        check_two_players(rules, "exploiter=", "leave it out, and the scripts and entries attack")
     scripts = {name: roster.member(name) for name in scripts_for(rules)}
     groups = groups or {name: [member] for name, member in scripts.items()}
     members = [member for group in groups.values() for member in group]
@@ -88,12 +90,12 @@ def league(
     # Standings are taken in red's seat, and also in blue's if the rules treat the two unequally.
     seats = (0, 1) if rules.players == 2 and not is_symmetric(rules) else (0,)
     attack = partial(_attack, rules=rules, exploiter=exploiter, seed=options["seed"])
-    jobs = {(id(m[p]), p): partial(attack, m[p], p) for m in members for p in seats}
+    jobs = {(id(m.seats[p]), p): partial(attack, m.seats[p], p) for m in members for p in seats}
     found = run_jobs(executor, list(jobs.values()), "exploiters" if progress else None)
     attacks = dict(zip(jobs, found, strict=True))
     for member in members:
         for player in seats:
-            best = attacks[id(member[player]), player]
+            best = attacks[id(member.seats[player]), player]
             opponents = YARDSTICKS if best and best.kind == BEST_RESPONSE else scripts
             pairs += [seated(member, scripts[name], player) for name in YARDSTICKS]
             pairs += [seated(member, scripts[n], seat_when_faced(player, rules)) for n in opponents]
