@@ -21,19 +21,20 @@ from coin_envs._support.files import user_path
 from coin_envs._support.tables import printable
 from coin_envs.cli import options, outputs, values
 from coin_envs.core.presets import describe
+from coin_envs.core.rules import seat_names
 
 if TYPE_CHECKING:
     from coin_envs.learn import TrainResult
 
 Opponent = Annotated[
     str | None,
-    typer.Option(metavar="POLICY", help=f"{options.POLICY_HELP} Without one, both players learn."),
+    typer.Option(metavar="POLICY", help=f"{options.POLICY_HELP} Without one, all players learn."),
 ]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 ALGORITHM_NAMES = "ppo, adalign, loqa, exact_adalign, exact_naive, exact_lola, exact_shaper"
 PARAM_NAMES = (
-    "network (mlp, gru, features), hidden, state_size, num_envs, horizon, lr, discount, "
-    "gae_lambda, entropy, epochs, minibatch, clip"
+    "network (mlp, gru, events), hidden, state_size, num_envs, horizon, restart_every, optimizer, "
+    "lr, discount, gae_lambda, entropy, epochs, minibatch, clip"
 )
 _PARAM_HELP = (
     f"Change a setting; repeatable. PPO has {PARAM_NAMES}. The exact learners have memory and "
@@ -82,7 +83,7 @@ def train(
     as_json: options.AsJson = False,
     force: Annotated[bool, typer.Option("--force", help="Delete the run that is there.")] = False,
 ) -> None:
-    """Train both players, or red against an opponent, and save them."""
+    """Train all players, or red against an opponent, and save them."""
     from coin_envs.learn import running
     from coin_envs.learn.plan import make_plan
 
@@ -200,6 +201,7 @@ def _report(
     from coin_envs.learn.result import length_of, score
 
     outcome, (unit, count) = score(result, result.seed), length_of(result)
+    others = seat_names(result.rules)[1:]
     paths = {name: str(path) for name, path in files.items()}
     report = {
         "rules": result.rules.to_dict(),
@@ -216,7 +218,7 @@ def _report(
     lines = [
         f"{count:,} {unit} of {result.name} in {result.seconds:.1f} s under "
         f"{describe(result.rules)}, with seed {result.seed}",
-        outcome_table(outcome, ("red", f"blue: {opponent}" if opponent else "blue")),
+        outcome_table(outcome, ("red", *(f"{c}: {opponent}" if opponent else c for c in others))),
         *_against_others(result),
         printable(f"Saved {', '.join(paths.values())}"),
     ]

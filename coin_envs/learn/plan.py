@@ -9,8 +9,9 @@ import numpy as np
 from coin_envs._support.checks import check_int, check_name
 from coin_envs.core.presets import SETTINGS as SETTINGS_OF_RULES
 from coin_envs.core.presets import RulesLike
-from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.core.rules import SEATS, Rules, check_two_player_grid, seat_names
 from coin_envs.core.streams import check_seed
+from coin_envs.learn.defaults import default_settings, default_steps
 from coin_envs.learn.settings import (
     ALGORITHMS,
     FAR_SIGHTED,
@@ -25,7 +26,7 @@ from coin_envs.policies.translation import check_game, in_seat
 Row = dict[str, float]  # of a history
 Weights = dict[str, np.ndarray]  # of one network or table
 
-_SHARED = ("num_envs", "horizon", "updates")  # two learners play the same games, equally long
+_SHARED = ("num_envs", "horizon", "restart_every", "updates")  # two learners play the same games
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,13 @@ class Plan:
 
     @property
     def self_play(self) -> bool:
-        """Whether one method trains both seats."""
+        """Whether one method trains all seats."""
         return len(self.methods) == 1 and self.opponent is None
 
     @property
     def learners(self) -> tuple[str, ...]:
         """The players that learn."""
-        return PLAYERS if self.opponent is None else PLAYERS[:1]
+        return seat_names(self.rules) if self.opponent is None else SEATS[:1]
 
     @property
     def largest_payoff(self) -> float:
@@ -73,7 +74,7 @@ class Plan:
 
     def policy_name(self, seat: int) -> str:
         """Return what to call the policy that is learned for a seat."""
-        return f"{self.methods[seat % len(self.methods)].name}_{PLAYERS[seat]}"
+        return f"{self.methods[min(seat, len(self.methods) - 1)].name}_{SEATS[seat]}"
 
 
 class Trainer(Protocol):
@@ -135,19 +136,21 @@ def make_plan(
     if blue is not None:
         check_game(blue, rules)
     if isinstance(algorithm, tuple | list):
-        if len(algorithm) != len(PLAYERS):
+        if len(algorithm) != 2:
             raise ValueError(f"a pair of algorithms is red's and blue's; got {len(algorithm)}")
         if blue is not None:
             raise ValueError("blue is either an opponent or the second of two algorithms, not both")
         given.append(dict(blue_settings or {}))
     elif blue_settings:
         raise ValueError("blue's own settings need a pair of algorithms, such as ('ppo', 'ppo')")
-    methods = _methods(algorithm if len(given) > 1 else [algorithm], given, blue)
+    methods = _methods(algorithm if len(given) > 1 else [algorithm], given, blue, rules)
 
     if isinstance(methods[0].settings, ExactSettings):
+        why = "it solves the game exactly, and this one has too many boards; use adalign or ppo"
+        check_two_player_grid(rules, methods[0].name, why)
         _refuse_sampling_options(methods[0].name, steps, reward, device)
     else:
-        default = max(method.settings.default_steps for method in methods)
+        default = max(default_steps(method.settings, rules) for method in methods)
         steps = check_int("steps", default if steps is None else steps, 1)
     if not (reward is None or callable(reward)):
         raise TypeError(f"reward must be a function, such as prosocial(0.5); got {reward!r}")
@@ -165,16 +168,17 @@ def make_plan(
 
 
 def _methods(
-    algorithms: Any, given: list[dict[str, Any]], opponent: Policy | None
+    algorithms: Any, given: list[dict[str, Any]], opponent: Policy | None, rules: Rules
 ) -> tuple[Method, ...]:
-    """Each algorithm with the given settings, and the defaults that suit whom it plays."""
+    """Each algorithm with the given settings, and the defaults that suit the game."""
     # A user's own update has the settings of adalign.
     kinds = [
         "adalign" if callable(a) else check_name("algorithm", a, ALGORITHMS) for a in algorithms
     ]
     if len({issubclass(ALGORITHMS[kind], ExactSettings) for kind in kinds}) > 1:
         raise ValueError("a pair of algorithms must be both sampled or both exact")
-    plain = [make_settings(kind, each) for kind, each in zip(kinds, given, strict=True)]
+    fitted = [default_settings(ALGORITHMS[kind], rules) for kind in kinds]
+    plain = [make_settings(k, f | g) for k, f, g in zip(kinds, fitted, given, strict=True)]
     shared = {name: value for name, value in vars(plain[0]).items() if name in _SHARED}
     for name in shared:
         if len(values := {each[name] for each in given if name in each}) > 1:
@@ -183,7 +187,7 @@ def _methods(
 
     methods = []
     for seat, (algorithm, kind) in enumerate(zip(algorithms, kinds, strict=True)):
-        defaults, partner = dict(shared), plain[1 - seat] if len(plain) > 1 else None
+        defaults, partner = fitted[seat] | shared, plain[1 - seat] if len(plain) > 1 else None
         if "past_share" in setting_names(kind) and not (partner is None and opponent is None):
             if given[seat].get("past_share"):
                 raise ValueError("past_share is a setting of self-play, and this is no self-play")

@@ -8,7 +8,7 @@ from coin_envs._support.files import FilePath
 from coin_envs._support.tables import write_csv
 from coin_envs.analysis import Outcome, evaluate
 from coin_envs.core.presets import describe
-from coin_envs.core.rules import Rules
+from coin_envs.core.rules import SEATS, Rules
 from coin_envs.policies.protocol import Policy, name_of
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Checkpoint:
     red: Policy
     blue: Policy
     learners: tuple[str, ...]
+    seats: tuple[Policy, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -33,14 +34,15 @@ class TrainResult:
     Attributes:
         red: A policy that carries its rules and its seat.
         blue: The same, or the opponent if there was one.
-        history: A list of dicts. Each has both players' `reward_per_step`, `pick_speed` and
+        seats: The policy of each of the P seats, red's first.
+        history: A list of dicts. Each has all players' `reward_per_step`, `pick_speed` and
             `pick_own_color` against each other, under keys such as `red_pick_speed`. A sampled
             learner adds a dict for each update, with the `steps` so far and its losses. An exact
             learner adds about 20, with the `updates` so far and, for each learner, the exact
             `vs_defect`, `cooperate_gets` and `best_response_gets`.
         checkpoints: By the steps or updates so far, the players then, as `.red` and `.blue`.
         rules: The rules that it was trained under.
-        learners: ("red", "blue"), or ("red",) against an opponent.
+        learners: The colors of all seats, or ("red",) against an opponent.
         settings: All of the algorithm's settings, as `train` takes them.
         blue_settings: Blue's, if `algorithm` is a pair.
         seconds: The time spent playing and learning.
@@ -50,6 +52,7 @@ class TrainResult:
 
     red: Policy
     blue: Policy
+    seats: tuple[Policy, ...]
     history: list[dict[str, float]]
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     rules: Rules
@@ -69,9 +72,12 @@ class TrainResult:
         """Draw the history, and return the figure."""
         from coin_envs.learn.curve import learning_curve
 
-        blue = "blue" if "blue" in self.learners else f"blue: {name_of(self.blue)[:40]}"
+        labels = [
+            color if color in self.learners else f"{color}: {name_of(policy)[:40]}"
+            for color, policy in zip(SEATS, self.seats, strict=False)
+        ]
         title = f"{self.name} under {describe(self.rules)}"
-        return learning_curve(self.history, title, blue, self.rules.shared_reward)
+        return learning_curve(self.history, title, labels, self.rules.shared_reward)
 
     def to_csv(self, path: FilePath) -> None:
         """Write the history as a CSV file, with a row for each of its dicts.
@@ -82,7 +88,8 @@ class TrainResult:
         write_history(self.history, path)
 
     def __repr__(self) -> str:
-        (unit, count), who = length_of(self), " and ".join(self.learners)
+        (unit, count), (*first, last) = length_of(self), self.learners
+        who = f"{', '.join(first)} and {last}" if first else last
         return f"<{who} trained by {self.name} for {count:,} {unit} under {describe(self.rules)}>"
 
     def _repr_png_(self) -> bytes:
@@ -102,6 +109,6 @@ def length_of(result: TrainResult) -> tuple[str, int]:
 
 
 def score(result: TrainResult, seed: int) -> Outcome:
-    """Evaluate the two players against each other: exactly, or else from a quick sample."""
+    """Evaluate the players against each other: exactly, or else from a quick sample."""
     episodes = max(2, _SAMPLED_STEPS // result.rules.max_steps)
-    return evaluate(result.red, result.blue, rules=result.rules, episodes=episodes, seed=seed)
+    return evaluate(*result.seats, rules=result.rules, episodes=episodes, seed=seed)

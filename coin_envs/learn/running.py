@@ -159,14 +159,16 @@ def _train(
 
 def _result(plan: Plan, trainer: Trainer, progress: Progress) -> TrainResult:
     def pair(weights: list[Weights]) -> Checkpoint:
-        red, blue = trainer.policies(weights) + ([] if plan.opponent is None else [plan.opponent])
-        return Checkpoint(red, blue, plan.learners)
+        seats = trainer.policies(weights)
+        seats += [] if plan.opponent is None else [plan.opponent] * (plan.rules.players - 1)
+        return Checkpoint(seats[0], seats[1], plan.learners, tuple(seats))
 
     last, (red, *blue) = pair(progress.weights or []), plan.methods
     checkpoints = {count: pair(weights) for count, weights in progress.checkpoints[:-1]}
     return TrainResult(
         red=last.red,
         blue=last.blue,
+        seats=last.seats,
         history=progress.history,
         checkpoints=checkpoints | {count: last for count, _ in progress.checkpoints[-1:]},
         rules=plan.rules,

@@ -17,7 +17,7 @@ import numpy as np
 
 from coin_envs._support.files import replacing
 from coin_envs._version import __version__
-from coin_envs.core.rules import PLAYERS
+from coin_envs.core.rules import SEATS
 from coin_envs.learn.plan import Row, Weights
 from coin_envs.learn.result import TrainResult, write_history
 from coin_envs.learn.saving import SUFFIXES, PolicyWriter
@@ -26,7 +26,7 @@ from coin_envs.policies.protocol import Policy
 
 _STATE, _HISTORY, _CURVE = "state.npz", "history.csv", "curve.png"
 _CHECKPOINTS, _SO_FAR, _LOCK = "checkpoints", "so_far", ".lock"
-_POLICIES = tuple(f"{player}.{suffix}" for player in PLAYERS for suffix in SUFFIXES)
+_POLICIES = tuple(f"{player}.{suffix}" for player in SEATS for suffix in SUFFIXES)
 _FILES = (_STATE, _HISTORY, _CURVE, *_POLICIES)
 _SHORTEST_GAP = 2.0  # seconds between two saves
 _GAP_PER_SAVE = 100  # the gap is at least this many times as long as the last save took
@@ -66,7 +66,7 @@ class RunFolder:
     @property
     def files(self) -> dict[str, Path]:
         """Where the parts of the result go."""
-        policies = dict(zip(PLAYERS, self.run["files"], strict=False))
+        policies = dict(zip(SEATS, self.run["files"], strict=False))
         named = {**policies, "history": _HISTORY, "curve": _CURVE}
         return {part: self.shown / name for part, name in named.items()}
 
@@ -173,7 +173,7 @@ class RunFolder:
         """Write the result's files, and then mark the run as finished."""
         from coin_envs._support.figures import save_figure
 
-        self._save_policies([getattr(result, player) for player in result.learners], self.path)
+        self._save_policies(result.seats[: len(result.learners)], self.path)
         result.to_csv(self.path / _HISTORY)
         save_figure(result.plot(), self.path / _CURVE)
         self._remove(list(self.path.glob(_SO_FAR)))

@@ -8,6 +8,7 @@ from coin_envs._support.checks import check_name
 from coin_envs._support.extras import require
 from coin_envs._support.files import replacing
 from coin_envs.core.boards import board_count
+from coin_envs.core.rules import is_two_player_grid
 from coin_envs.learn.plan import Plan
 from coin_envs.policies.loading import as_policy
 from coin_envs.policies.networks import ModulePolicy
@@ -29,10 +30,11 @@ def policy_suffix(policy: Policy, plan: Plan, wanted: str) -> str:
             f"{plan.methods[0].name} learns a table, not a network; use the format npz"
         )
     recurrent = policy.memory_states is None
-    if wanted != "onnx" and not recurrent and board_count(plan.rules) <= MAX_BOARDS:
+    solvable = is_two_player_grid(plan.rules) and board_count(plan.rules) <= MAX_BOARDS
+    if wanted != "onnx" and not recurrent and solvable:
         return "npz"
     if wanted == "npz":
-        reason = "a network's memory is not finite" if recurrent else "the board is too large"
+        reason = "a network's memory is not finite" if recurrent else "the game is too large"
         raise ValueError(f"the result cannot be saved as a table, since {reason}; use onnx")
     require_exporter()
     return "onnx"

@@ -11,7 +11,7 @@ from coin_envs.core.presets import SETTINGS as SETTINGS_OF_RULES
 from coin_envs.solver.memories import MEMORIES, check_update
 
 # The built-in networks, and the settings that give their sizes.
-NETWORKS = {"mlp": ("hidden",), "gru": ("hidden",), "features": ("hidden", "state_size")}
+NETWORKS = {"mlp": ("hidden",), "gru": ("hidden",), "events": ("hidden", "state_size")}
 # PPO's defaults against an opponent with memory, whose answer to a theft comes many steps later.
 FAR_SIGHTED = {"discount": 0.96, "gae_lambda": 0.9}
 # A memory that turns from 0 to 1 at the partner's first theft, which is a pick code's highest bit.
@@ -33,13 +33,14 @@ def _check_memory(name: str, memory: Any) -> Any:
     return check_name(name, memory, MEMORIES) if named else check_update(memory).tolist()
 
 
-_COUNTS = ("num_envs", "horizon", "epochs", "minibatch", "snapshot_every", "updates")
+_COUNTS = ("num_envs", "horizon", "epochs", "minibatch", "restart_every", "snapshot_every")
 _SHARES = ("discount", "gae_lambda", "trace_decay", "average_over", "past_share", "finish")
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "network": _check_network,
+    "optimizer": lambda name, value: check_name(name, value, ("adam", "soap")),
     "memory": _check_memory,
     **dict.fromkeys(("hidden", "state_size"), partial(check_int, low=1, high=4096)),
-    **dict.fromkeys((*_COUNTS, "opponent_updates"), partial(check_int, low=1)),
+    **dict.fromkeys((*_COUNTS, "updates", "opponent_updates"), partial(check_int, low=1)),
     **dict.fromkeys((*_SHARES, "exploring_starts"), partial(check_number, high=1)),
 }
 
@@ -58,16 +59,17 @@ class Settings:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SampledSettings(Settings):
-    """What the sampled learners share, with PPO's defaults."""
+    """What the sampled learners share, with PPO's defaults. `defaults.py` fits some to the rules."""
 
     largest: ClassVar[dict[str, float]] = {"lr": 1}
-    default_steps: ClassVar[int] = 2_000_000
 
     network: Any = "mlp"
     hidden: int = 64
     state_size: int = 16
     num_envs: int = 512
     horizon: int = 32
+    restart_every: int = 200
+    optimizer: str = "adam"
     lr: float = 1e-2
     discount: float = 0.8
     gae_lambda: float = 0.5
@@ -95,19 +97,27 @@ class PpoSettings(SampledSettings):
 class ShapingSettings(SampledSettings):
     """The settings of `adalign`, `loqa` and a user's own update."""
 
-    default_steps: ClassVar[int] = 5_000_000
-
-    network: Any = "features"
-    num_envs: int = 128
-    horizon: int = 64
+    network: Any = "events"
+    num_envs: int = 256
+    horizon: int = 20
+    optimizer: str = "soap"
+    lr: float = 0.02
     discount: float = 0.9
     gae_lambda: float = 0.3
     entropy: float = 0.025
-    beta: float = 2.0
+    beta: float = 1.5
+    goodwill: float = 0.5
     trace_decay: float = 1.0
     past_share: float = 0.5
     snapshot_every: int = 10
-    average_over: float = 0.5
+    average_over: float = 0.3
+
+    def goodwill_at(self, progress: float) -> float:
+        """The goodwill, which rises from 0 over the first half of the run.
+
+        So the early selves steal, and the learner finds out how to answer a thief.
+        """
+        return self.goodwill * min(1, 2 * progress)
 
     def entropy_at(self, progress: float) -> float:
         """The weight of the entropy bonus, which falls linearly to a fifth over the run."""

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from coin_envs._support.checks import check_bytes
 from coin_envs.core.picks import pick_statistics
-from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.core.rules import SEATS, Rules
 from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.learn.plan import Plan, Row, Weights
 from coin_envs.learn.rewards import Inequity
 from coin_envs.learn.sampled.adalign import adalign
-from coin_envs.learn.sampled.arena import Arena, Segment
+from coin_envs.learn.sampled.arena import Arena, Segment, from_each_seat
 from coin_envs.learn.sampled.loqa import loqa
 from coin_envs.learn.sampled.networks import Agent, new_network
 from coin_envs.learn.sampled.ppo import Ppo
@@ -62,9 +62,10 @@ class SampledTrainer:
         self._distinct = list(dict.fromkeys(self._agents.values()))
         self._steps, self._settings = plan.steps or 0, plan.methods[0].settings
         # An episode is cut into this many segments, of nearly equal length.
-        self._parts = -(-plan.rules.max_steps // self._settings.horizon)
+        self._length = min(self._settings.restart_every, plan.rules.max_steps)
+        self._parts = -(-self._length // self._settings.horizon)
         steps_each = -(-self._steps // self._settings.num_envs)
-        self.updates, self.done = -(-steps_each * self._parts // plan.rules.max_steps), 0
+        self.updates, self.done = -(-steps_each * self._parts // self._length), 0
         self._lead: Any = 0
         users = [plan.reward, *(f for m in plan.methods for f in (m.update, m.settings.network))]
         self._runs_user_code = any(map(callable, users))
@@ -79,8 +80,11 @@ class SampledTrainer:
         arena = Arena(games, plan.opponent, plan.seed)
         generator = torch.Generator(arena.device).manual_seed(plan.seed)
         learners: list[Learner] = []
-        for player, method in enumerate(plan.methods):
-            seats, settings = range(len(PLAYERS)) if plan.self_play else [player], method.settings
+        learning = range(len(plan.learners))
+        # Of two methods, the first plays red, and the second all other seats.
+        groups = [learning] if len(plan.methods) == 1 else [learning[:1], learning[1:]]
+        for seats, method in zip(groups, plan.methods, strict=True):
+            settings = method.settings
             if isinstance(settings, PpoSettings):
                 for seat in seats:
                     network = new_network(
@@ -93,7 +97,7 @@ class SampledTrainer:
         return cls(plan, arena, learners, generator)
 
     def count(self, updates: int) -> int:
-        return updates * self.plan.rules.max_steps // self._parts * self._settings.num_envs
+        return updates * self._length // self._parts * self._settings.num_envs
 
     def update(self) -> list[Row]:
         before, after = self.count(self.done), self.count(self.done + 1)
@@ -147,20 +151,29 @@ class SampledTrainer:
                     self.arena.step(torch.cat([each.act(obs[-1]) for each in self.learners]))
                 )
                 obs.append(self.arena.obs)
-        return Segment(obs, *map(torch.stack, zip(*steps, strict=True)))
+        return Segment(torch.stack(obs), *map(torch.stack, zip(*steps, strict=True)))
 
     def _learn(self, segment: Segment, progress: float) -> Row:
         """Let all learn, and return their figures. Raise `FloatingPointError` if one diverged."""
-        segment = segment._replace(rewards=self._shaped(segment.rewards) / self.plan.largest_payoff)
-        rows = [row for learner in self.learners for row in learner.learn(segment, progress)]
+        shaped = segment._replace(rewards=self._shaped(segment.rewards) / self.plan.largest_payoff)
+        rows = [row for learner in self.learners for row in learner.learn(shaped, progress)]
+        self._train_guessers(segment, progress)
         sums = [each.sum() for agent in self._distinct for each in agent.parameters]
         if not torch.stack(sums).isfinite().all():
             raise FloatingPointError
         return {
-            f"{PLAYERS[seat]}_{name}": value
+            f"{SEATS[seat]}_{name}": value
             for seat, row in zip(self._agents, rows, strict=True)
             for name, value in row.items()
         }
+
+    def _train_guessers(self, segment: Segment, progress: float) -> None:
+        """Show each agent its seats' observations and the game's own rewards."""
+        obs, rewards = segment.obs.flatten(1, 2), from_each_seat(segment.rewards)
+        for agent in self._distinct:
+            seats = [seat for seat, each in self._agents.items() if each is agent]
+            rows = slice(*(self._settings.num_envs * seat for seat in (seats[0], seats[-1] + 1)))
+            agent.train_guesser(obs[:, rows], rewards[:, rows], progress, self.generator)
 
     def _shaped(self, rewards: Tensor) -> Tensor:
         """The rewards (T, P, n) that are learned from."""
@@ -179,13 +192,12 @@ class SampledTrainer:
 
 def check_memory(rules: Rules, settings: SampledSettings) -> None:
     """Refuse a segment of play that is too large to keep."""
-    length = min(settings.horizon, rules.max_steps)
-    if isinstance(settings, PpoSettings):  # all float32 observations, and one seat's once more
-        step_bytes = 12 * math.prod(rules.obs_shape) + 128
-    else:  # all observations three times, and all activations with their gradients
-        width = settings.hidden * (8 if settings.network == "gru" else 2) + 3 * settings.state_size
-        step_bytes = 24 * math.prod(rules.obs_shape) + 32 * width
-    size = settings.num_envs * length * step_bytes
+    length = min(settings.horizon, settings.restart_every, rules.max_steps)
+    seat_bytes = 12 * math.prod(rules.obs_shape)  # float32 observations, and two copies of them
+    if not isinstance(settings, PpoSettings):  # and all activations, with their gradients
+        width = settings.hidden * (8 if settings.network == "gru" else 4) + 3 * settings.state_size
+        seat_bytes += 16 * width
+    size = settings.num_envs * (length + 1) * rules.players * (seat_bytes + 64)
     check_bytes(f"{length} steps of {settings.num_envs:,} games", size, "lower num_envs or horizon")
 
 
@@ -200,5 +212,5 @@ def _scores(segment: Segment, games: slice) -> Row:
     return {
         f"{player}_{name}": float(values[seat])
         for name, values in figures.items()
-        for seat, player in enumerate(PLAYERS)
+        for seat, player in enumerate(SEATS[: len(reward)])
     }

@@ -13,14 +13,17 @@ from torch import Tensor, nn
 
 from coin_envs.core.rules import Rules
 from coin_envs.learn.plan import Weights
-from coin_envs.learn.sampled.features import OwnView
-from coin_envs.learn.sampled.shaping_network import ShapingNetwork
+from coin_envs.learn.sampled.arena import OwnView
+from coin_envs.learn.sampled.event_network import EventNetwork
+from coin_envs.learn.sampled.soap import Soap, is_matrix
 from coin_envs.learn.settings import SampledSettings
 from coin_envs.learn.torch_state import seeded
 from coin_envs.policies.networks import ModulePolicy
 from coin_envs.policies.protocol import Policy
 
 _GRADIENT_LIMIT = 0.5
+_GUESS_LR, _GUESS_MINIBATCH = 0.02, 512
+_STEPS_PER_GUESS = 10_240  # a guesser learns from one minibatch for so many steps that it sees
 
 
 class FeedForward(nn.Module):
@@ -62,8 +65,8 @@ def new_network(
             network = copy.deepcopy(made).float().to(generator.device)  # the caller may keep `made`
             _check_contract(network.eval(), rules, outputs, generator.device)
         return network
-    if settings.network == "features":
-        return ShapingNetwork(rules, generator, settings.hidden, settings.state_size, outputs)
+    if settings.network == "events":
+        return EventNetwork(rules, generator, settings.hidden, settings.state_size, outputs)
     kind = Recurrent if settings.network == "gru" else FeedForward
     with torch.device("meta"):  # or the layers would draw from torch's global generator
         network = kind(math.prod(rules.obs_shape), settings.hidden, outputs)
@@ -88,7 +91,7 @@ def step(network: nn.Module, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tenso
 
 def unroll(network: nn.Module, obs: Tensor, memory: Tensor) -> Tensor:
     """Return the outputs (T, n, outputs) for obs (T, n, *obs_shape), from `memory` on."""
-    if isinstance(network, ShapingNetwork):  # it can do most of its work for all steps at once
+    if isinstance(network, EventNetwork):  # it can do most of its work for all steps at once
         return network.unroll(obs, memory)[0]
     if not memory.shape[1]:
         return step(network, obs.flatten(0, 1), memory)[0].unflatten(0, obs.shape[:2])
@@ -100,20 +103,50 @@ def unroll(network: nn.Module, obs: Tensor, memory: Tensor) -> Tensor:
 
 
 class Agent:
-    """A network that is being trained, and its optimizer. It is in eval mode between updates."""
+    """A network that is being trained, and its optimizers. It is in eval mode between updates."""
 
-    def __init__(self, network: nn.Module, lr: float) -> None:
+    def __init__(self, network: nn.Module, settings: SampledSettings) -> None:
         self.network, self._blank = network.eval(), copy.deepcopy(network).cpu()
         self.parameters = list(network.parameters())
-        self._optimizer = torch.optim.Adam(self.parameters, lr, fused=True)
+        # SOAP is for matrices, and a guesser learns as fast without it. Adam takes the rest.
+        trained = network.layers if isinstance(network, EventNetwork) else self.parameters
+        matrices = [each for each in trained if settings.optimizer == "soap" and is_matrix(each)]
+        rest = [each for each in self.parameters if all(each is not m for m in matrices)]
+        self._optimizers: list[torch.optim.Optimizer] = [Soap(matrices, 0)] if matrices else []
+        self._optimizers += [torch.optim.Adam(rest, 0, fused=True)] if rest else []
 
     def descend(self, loss: Tensor, lr: float) -> None:
-        """Take one step of Adam, on a gradient whose norm is limited."""
+        """Take one step, on a gradient whose norm is limited. Raise `FloatingPointError` if the
+        gradient is not finite."""
         loss.backward()
-        nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT)
-        self._optimizer.param_groups[0]["lr"] = lr
-        self._optimizer.step()
-        self._optimizer.zero_grad()
+        if not nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT).isfinite():
+            raise FloatingPointError
+        for optimizer in self._optimizers:
+            optimizer.param_groups[0]["lr"] = lr
+            optimizer.step()
+            optimizer.zero_grad()
+
+    @torch.enable_grad()
+    def train_guesser(
+        self, obs: Tensor, rewards: Tensor, progress: float, generator: torch.Generator
+    ) -> None:
+        """Let an `EventNetwork` learn the signs of the rewards. Other networks have no guesser.
+
+        Args:
+            obs: (T + 1, n, *obs_shape).
+            rewards: (T, n, P), the observer's first.
+            progress: The share of the run that is over. The guesser learns most in the first 15%.
+            generator: Draws the minibatches.
+        """
+        if not isinstance(self.network, EventNetwork):
+            return
+        length, count, _ = rewards.shape
+        minibatches = -(-length * count // _STEPS_PER_GUESS) * (6 if progress < 0.15 else 1)
+        shape, device = (minibatches, _GUESS_MINIBATCH), generator.device
+        for drawn in torch.randint(length * count, shape, generator=generator, device=device):
+            t, row = drawn // count, drawn % count
+            loss = self.network.guess_loss(obs[t, row], obs[t + 1, row], rewards[t, row])
+            self.descend(loss, _GUESS_LR * (1 - 0.95 * progress))
 
     def weights(self) -> Weights:
         """Return the weights that it would have if the run ended now."""
@@ -129,14 +162,18 @@ class Agent:
 
     def state(self) -> dict[str, Any]:
         """Return a copy of all that its further training depends on."""
-        moments = [as_arrays(self._optimizer.state[each]) for each in self.parameters]
+        moments = [as_arrays(kept[each]) for kept, each in self._optimized()]
         return {"network": as_arrays(self.network.state_dict()), "moments": moments}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go back to a `state`."""
         self.network.load_state_dict(as_tensors(state["network"]))
-        for each, moments in zip(self.parameters, state["moments"], strict=True):
-            self._optimizer.state[each] = as_tensors(moments, each.device)
+        for (kept, each), moments in zip(self._optimized(), state["moments"], strict=True):
+            kept[each] = as_tensors(moments, each.device)
+
+    def _optimized(self) -> list[tuple[Any, Tensor]]:
+        """Each parameter, beside the state of its optimizer."""
+        return [(o.state, each) for o in self._optimizers for each in o.param_groups[0]["params"]]
 
 
 class Logits(nn.Module):

@@ -40,7 +40,7 @@ class Ppo:
         self, network: nn.Module, seat: int, settings: PpoSettings, generator: torch.Generator
     ) -> None:
         self.network, self.seat, self.settings, self.generator = network, seat, settings, generator
-        self.agents = {seat: Agent(network, settings.lr)}
+        self.agents = {seat: Agent(network, settings)}
 
     def start_episode(self) -> None:
         shape, device = (self.settings.num_envs, memory_size(self.network)), self.generator.device
@@ -68,7 +68,7 @@ class Ppo:
         return [{"entropy": entropy, "value_loss": value_loss}]
 
     def _samples(self, segment: Segment) -> Samples:
-        *obs, last_obs = (each[self.seat] for each in segment.obs)
+        obs, last_obs = segment.obs[:-1, self.seat], segment.obs[-1, self.seat]
         log_probs, values = map(torch.stack, zip(*self._seen, strict=True))
         # An episode is truncated, and no observation shows the clock. So the last board is worth
         # its value, also at an episode's end: counting 0 would give equal boards two targets.
@@ -81,7 +81,7 @@ class Ppo:
         )
         scaled = (gains - gains.mean()) / (gains.std(correction=0) + 1e-8)
         actions = segment.actions[:, self.seat]
-        return Samples(torch.stack(obs), actions, log_probs, scaled, gains + values)
+        return Samples(obs, actions, log_probs, scaled, gains + values)
 
     def _minibatches(self, samples: Samples) -> Iterator[tuple[Samples, Tensor]]:
         """Shuffled sequences, each with the memory at its start."""

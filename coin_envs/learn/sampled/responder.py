@@ -1,32 +1,37 @@
 """The learned responder of `exploit`: a far-sighted PPO whose network knows the clock."""
 
+import dataclasses
 import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from coin_envs._support.progress import progress_bar
 from coin_envs.core.rules import Rules
 from coin_envs.engine.batch import CoinGameBatch
 from coin_envs.learn.plan import Method, Plan
-from coin_envs.learn.sampled.arena import Arena
-from coin_envs.learn.sampled.features import OwnView
+from coin_envs.learn.sampled.arena import Arena, OwnView
+from coin_envs.learn.sampled.event_network import EventNetwork
 from coin_envs.learn.sampled.loop import SampledTrainer, check_memory
+from coin_envs.learn.sampled.networks import Agent, memory_size, unroll
 from coin_envs.learn.sampled.ppo import Ppo
-from coin_envs.learn.sampled.shaping_network import ShapingNetwork
 from coin_envs.learn.settings import PpoSettings
 from coin_envs.learn.torch_state import torch_for_training
 from coin_envs.policies.play.episodes import rollout
 from coin_envs.policies.protocol import Policy
 
-_SETTINGS = PpoSettings(horizon=64, minibatch=2048, discount=0.98, gae_lambda=0.6, entropy=0.02)
+_SETTINGS = PpoSettings(
+    optimizer="soap", horizon=64, minibatch=2048, discount=0.98, gae_lambda=0.6, entropy=0.02
+)
+_FEWEST_EPISODES = 8  # in turn; where episodes are long, fewer games are played side by side
 _CLOCK_PARTS = 25  # the clock is one-hot over at most this many parts of an episode
 _LESSON_STEPS = 2048  # in each minibatch of imitation
 _LESSON_BYTES = 2**28  # at most, for the observations to imitate
 
 
-class ClockNetwork(ShapingNetwork):
-    """A `ShapingNetwork` that also counts the steps, in the last number of its memory.
+class ClockNetwork(EventNetwork):
+    """An `EventNetwork` that also counts the steps, in the last number of its memory.
 
     Its value is 0 once the episode is over, so it learns that a last theft goes unpunished.
     """
@@ -59,15 +64,16 @@ def train_responder(
     It starts by imitating `teacher`. A learner that starts from nothing grabs every coin, is
     punished from the first steps on, and seldom finds out what restraint would have earned.
     """
-    check_memory(rules, _SETTINGS)
-    plan = Plan(rules=rules, methods=(Method("ppo", _SETTINGS),), opponent=agent, steps=steps)
-    games = CoinGameBatch(_SETTINGS.num_envs, rules=rules, threads=1)
+    count = min(max(steps // (_FEWEST_EPISODES * rules.max_steps), 1), _SETTINGS.num_envs)
+    settings = dataclasses.replace(_SETTINGS, num_envs=count, restart_every=rules.max_steps)
+    check_memory(rules, settings)
+    plan = Plan(rules=rules, methods=(Method("ppo", settings),), opponent=agent, steps=steps)
+    games = CoinGameBatch(count, rules=rules, threads=1)
     with torch_for_training(1), progress_bar("steps" if progress else None, steps) as advance:
         generator = torch.Generator().manual_seed(seed)
-        network = ClockNetwork(rules, generator)
-        _imitate(network, teacher, agent, rules, seat, steps // 8, seed, generator)
-        learner = Ppo(network, seat, _SETTINGS, generator)
-        trainer = SampledTrainer(plan, Arena(games, agent, seed, 1 - seat), [learner], generator)
+        learner = Ppo(ClockNetwork(rules, generator), seat, settings, generator)
+        _imitate(learner.agents[seat], teacher, agent, rules, seat, steps // 8, seed, generator)
+        trainer = SampledTrainer(plan, Arena(games, agent, seed, seat), [learner], generator)
         for done in range(trainer.updates):
             trainer.update()
             advance(min(trainer.count(done + 1), steps) - trainer.count(done))
@@ -75,7 +81,7 @@ def train_responder(
 
 
 def _imitate(
-    network: ClockNetwork,
+    student: Agent,
     teacher: Policy,
     agent: Policy,
     rules: Rules,
@@ -84,23 +90,22 @@ def _imitate(
     seed: int,
     generator: torch.Generator,
 ) -> None:
-    """Fit the network to the teacher's actions in `steps` steps against the agent, seen twice."""
+    """Fit the student to the teacher's actions in `steps` steps against the agent, seen twice."""
     kept = min(steps, _LESSON_BYTES // (12 * math.prod(rules.obs_shape))) // rules.max_steps
     if not kept:
         return
     pair = (agent, teacher) if seat else (teacher, agent)
     played = rollout(*pair, rules=rules, episodes=kept, seed=seed)
-    obs = torch.tensor(played.obs[:, :-1, seat], dtype=torch.float32).transpose(0, 1)
+    obs = torch.tensor(played.obs[:, :, seat], dtype=torch.float32).transpose(0, 1)
     obs = OwnView(rules, seat)(obs.flatten(0, 1)).view(obs.shape)
     actions = torch.tensor(played.actions[:, :, seat]).T
-    optimizer = torch.optim.Adam(network.parameters(), _SETTINGS.lr, fused=True)
+    rewards = torch.tensor(played.rewards).transpose(0, 1).roll(-seat, -1)
     count = max(1, _LESSON_STEPS // rules.max_steps)
     for _ in range(2 * steps // (count * rules.max_steps)):
         chosen = torch.randint(kept, (count,), generator=generator)
-        outputs, _ = network.unroll(obs[:, chosen], obs.new_zeros(count, network.memory_size))
-        optimizer.zero_grad()
+        student.train_guesser(obs[:, chosen], rewards[:, chosen], 0, generator)
+        memory = obs.new_zeros(count, memory_size(student.network))
+        logits = unroll(student.network, obs[:-1, chosen], memory)[..., :-1].flatten(0, 1)
         # Smoothed targets leave every action some probability, for PPO to explore with.
-        torch.nn.functional.cross_entropy(
-            outputs[..., :-1].flatten(0, 1), actions[:, chosen].flatten(), label_smoothing=0.05
-        ).backward()
-        optimizer.step()
+        loss = cross_entropy(logits, actions[:, chosen].flatten(), label_smoothing=0.05)
+        student.descend(loss, 2 * _SETTINGS.lr)

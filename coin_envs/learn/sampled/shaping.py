@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from coin_envs.core.rules import PLAYERS, is_symmetric
+from coin_envs.core.rules import is_symmetric
 from coin_envs.learn.plan import Plan, Row, Weights
 from coin_envs.learn.sampled import networks
-from coin_envs.learn.sampled.arena import Segment, draw_actions
-from coin_envs.learn.sampled.shaping_network import ShapingNetwork, Stack
+from coin_envs.learn.sampled.arena import Segment, draw_actions, from_each_seat
+from coin_envs.learn.sampled.event_network import EventNetwork, Stack
 from coin_envs.learn.sampled.trajectory import Trajectory
 from coin_envs.learn.settings import ShapingSettings
 
@@ -27,7 +27,7 @@ class PooledAgent(networks.Agent):
     """An agent that also keeps snapshots of itself, and a running mean of its weights."""
 
     def __init__(self, network: nn.Module, settings: ShapingSettings) -> None:
-        super().__init__(network, settings.lr)
+        super().__init__(network, settings)
         self._settings, self._updates, self._averaged = settings, 0, 0
         self._mean = {name: torch.zeros_like(each) for name, each in network.named_parameters()}
         self.snapshots = [super().weights()]
@@ -65,7 +65,7 @@ class PooledAgent(networks.Agent):
 class Shaping:
     """A shaping learner in one seat, or in all as self-play, as `loop.Learner` describes it.
 
-    In self-play under symmetric rules, one agent plays both seats and learns from both. Otherwise
+    In self-play under symmetric rules, one agent plays all seats and learns from all. Otherwise
     each seat has an agent of its own. In the last `past_share` of the games, one seat is taken by
     a snapshot of that seat's agent, drawn for each episode from all that were ever taken.
 
@@ -81,8 +81,9 @@ class Shaping:
         generator: torch.Generator,
     ) -> None:
         self.plan, self.settings, self.update, self.generator = plan, settings, update, generator
-        # The outputs are the logits, both players' values, and the other player's action values.
-        self._outputs = [plan.rules.num_actions, len(PLAYERS), plan.rules.num_actions]
+        # The outputs are the logits, all players' values, and all players' action values.
+        actions, players = plan.rules.num_actions, plan.rules.players
+        self._outputs = [actions, players, actions, (players - 1) * actions]
         made = [
             networks.new_network(plan.rules, settings, sum(self._outputs), generator) for _ in seats
         ]
@@ -122,6 +123,7 @@ class Shaping:
             drawn = torch.randint(len(agent.snapshots), (), generator=self.generator, device=device)
             for name, array in agent.snapshots[drawn].items():  # quicker than `load_state_dict`
                 weights[name].copy_(torch.from_numpy(array))
+        self._carried: dict[nn.Module, dict[str, Any]] = {each: {} for each in self._rows}
 
     def act(self, obs: Tensor) -> Tensor:
         if self._step_all is None:
@@ -131,7 +133,7 @@ class Shaping:
         return draw_actions(logits, self.generator).view(len(self.agents), -1)
 
     def learn(self, segment: Segment, progress: float) -> list[Row]:
-        """Take one step of Adam for each agent, on all the rows that it played."""
+        """Take one step of the optimizer for each agent, on all the rows that it played."""
         figures = {}
         for agent in dict.fromkeys(self.agents.values()):
             with torch.enable_grad():
@@ -148,12 +150,12 @@ class Shaping:
                 "loss": loss.item(),
                 **logged,
             }
-        self._step_all = None
+        self._step_all = None  # a `Stack` holds copies of the old weights
         return [figures[agent] for agent in self.agents.values()]
 
     def _start_segment(self) -> None:
         self._first_memory, groups = self._memory, self._players[:: self._group_size]
-        stacks = isinstance(groups[0], ShapingNetwork) and len(groups) <= _MOST_STACKED
+        stacks = isinstance(groups[0], EventNetwork) and len(groups) <= _MOST_STACKED
         self._step_all = Stack(groups) if stacks else self._step_each  # type: ignore[arg-type]
 
     def _step_each(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
@@ -172,15 +174,15 @@ class Shaping:
         memory = self._first_memory[self._rows[network]]
         rows = self._rows[network] + self._seats.start * self.settings.num_envs
 
-        def mine_first(pairs: Tensor) -> Tensor:
-            """Red's and blue's figures (T, 2, n) as each row's own and its opponent's."""
-            both = torch.stack([pairs.flatten(1), pairs.flip(1).flatten(1)], -1)
-            return both.index_select(1, rows)
+        def mine_first(figures: Tensor) -> Tensor:
+            return from_each_seat(figures).index_select(1, rows)
 
-        obs = torch.stack([each.flatten(0, 1).index_select(0, rows) for each in segment.obs])
-        outputs = networks.unroll(network, obs, memory)
-        logits, values, action_values = outputs.split(self._outputs, -1)
-        values = _VALUE_SCALE * values
+        obs = segment.obs.flatten(1, 2).index_select(1, rows)
+        # With the outputs on the first axis in memory, sums over the actions are much faster.
+        outputs = networks.unroll(network, obs, memory).movedim(-1, 0).contiguous()
+        logits, values, mine, theirs = outputs.split(self._outputs)
+        values = _VALUE_SCALE * values.movedim(0, -1)
+        theirs = theirs[:, :-1].movedim(0, -1).unflatten(-1, (values.shape[-1] - 1, -1))
         return Trajectory(
             obs=obs,
             actions=mine_first(segment.actions),
@@ -188,12 +190,13 @@ class Shaping:
             took_own=mine_first(segment.took_own),
             took_other=mine_first(segment.took_other),
             player=rows // self.settings.num_envs,
-            # With the actions on the first axis, the softmax is several times faster.
-            log_probs=logits[:-1].movedim(-1, 0).log_softmax(0).movedim(0, -1),
+            log_probs=logits[:, :-1].log_softmax(0).movedim(0, -1),
             values=values,
-            other_action_values=values[:-1, :, 1:].detach() + action_values[:-1],
+            action_advantages=mine[:, :-1].movedim(0, -1),
+            other_action_values=(values[:-1, :, 1:, None].detach() + theirs).squeeze(2),
             progress=progress,
             largest_payoff=self.plan.largest_payoff,
+            carried=self._carried[network],
         )
 
 

@@ -177,7 +177,7 @@ def test_a_gru_replays_each_segment_from_the_memory_that_it_acted_on(monkeypatch
 def test_an_opponent_plays_as_it_does_in_a_rollout(seat):
     pair = ("defect", "tit_for_tat")
     expected = rollout(*pair, episodes=16, rules="mfos", seed=4)
-    arena = Arena(CoinGameBatch(16, rules="mfos"), as_policy(pair[seat]), 4, seat)
+    arena = Arena(CoinGameBatch(16, rules="mfos"), as_policy(pair[seat]), 4, 1 - seat)
     arena.start(0)
     actions = torch.tensor(expected.actions[:, :, 1 - seat]).T
     earned = [arena.step(each[None])[1] for each in actions]

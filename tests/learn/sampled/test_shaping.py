@@ -6,12 +6,13 @@ import pickle
 import numpy as np
 import pytest
 
-from coin_envs import PRESETS, CoinGameBatch, make_rules
+from coin_envs import CoinGameBatch, make_rules
 from coin_envs.analysis import evaluate
 from coin_envs.core.rules import is_symmetric
 from coin_envs.learn import Trajectory, rewards, train
 from coin_envs.learn.settings import ShapingSettings
 from coin_envs.solver.symmetry import seats_are_alike
+from tests.games import TWO_PLAYER_PRESETS
 
 torch = pytest.importorskip("torch")
 
@@ -50,46 +51,62 @@ def brief(rules="default", **options):
     return train(rules, **defaults | options)
 
 
+@pytest.mark.parametrize("players", [2, 3])
 @pytest.mark.parametrize("update", [adalign, loqa])
-def test_the_weight_on_each_log_probability_follows_the_equations(update):
-    rng, length, g, k, beta = np.random.default_rng(0), 6, 0.9, 0.8, 1.5
-    r, v, q = (rng.normal(size=shape) for shape in ((length, 2), (length + 1, 2), (length, 4)))
-    actions = rng.integers(4, size=(length, 2))
-    a1, a2 = (r + g * v[1:] - v[:-1]).T
-    c = np.ones(length)
-    for t in range(length if update is loqa else 0):
-        row, b = q[t].copy(), actions[t, 1]
-        row[b] = sum(g**i * x for i, x in enumerate([*r[t:, 1], v[-1, 1]]))
-        c[t] = 1 - np.exp(2 * row[b]) / np.exp(2 * row).sum()  # in the game's own rewards
-    expected = [
-        a1[t] + beta * g * a2[t] * sum((g * k) ** (t - 1 - i) * c[i] * a1[i] for i in range(t))
-        for t in range(length)
+def test_the_weight_on_each_log_probability_follows_the_equations(update, players):
+    rng, length, g, k, beta, others = np.random.default_rng(0), 6, 0.9, 0.8, 1.5, players - 1
+    shapes = ((length, players), (length + 1, players), (length, 4), (length, others, 4))
+    r, v, own, q = (rng.normal(size=shape) for shape in shapes)
+    actions = rng.integers(4, size=(length, players))
+    a = r + g * v[1:] - v[:-1]
+    gains = a[:, 0] - (own[range(length), actions[:, 0]] - own.mean(1))  # the policy is uniform
+    c = np.ones((length, others))
+    for t, j in np.ndindex(length * (update is loqa), others):
+        row, b = q[t, j].copy(), actions[t, j + 1]
+        row[b] = sum(g**i * x for i, x in enumerate([*r[t:, j + 1], v[-1, j + 1]]))
+        c[t, j] = 1 - np.exp(2 * row[b]) / np.exp(2 * row).sum()  # in the game's own rewards
+    traces = [
+        sum((g * k) ** (t - 1 - i) * c[i] * gains[i] for i in range(t)) for t in range(length)
     ]
+    expected = [a[t, 0] + ((0.4 + beta * g * traces[t]) * a[t, 1:]).sum() for t in range(length)]
 
-    arrays = {"actions": actions, "rewards": r, "values": v, "other_action_values": q}
-    log_probs = torch.zeros(length, 1, 4, dtype=torch.float64, requires_grad=True)
+    arrays = {"actions": actions, "rewards": r, "values": v, "action_advantages": own}
+    arrays["other_action_values"] = q.squeeze()
+    log_probs = torch.full((length, 1, 4), np.log(0.25), dtype=torch.float64, requires_grad=True)
     tensors = {name: torch.tensor(array)[:, None] for name, array in arrays.items()}
-    settings = ShapingSettings(discount=g, gae_lambda=0, trace_decay=k, beta=beta, entropy=0)
+    settings = ShapingSettings(
+        discount=g, gae_lambda=0, trace_decay=k, beta=beta, goodwill=0.4, entropy=0
+    )
     update(
-        Trajectory(**tensors, log_probs=log_probs, progress=0, largest_payoff=2), settings
+        Trajectory(**tensors, log_probs=log_probs, progress=1, largest_payoff=2), settings
     ).backward()
     weights = -length * log_probs.grad[:, 0].numpy()
     np.testing.assert_allclose(weights, np.eye(4)[actions[:, 0]] * np.c_[expected], atol=1e-12)
 
 
+def test_a_trace_runs_through_the_segments_of_an_episode_and_no_further():
+    def update(play, settings):
+        traces.append(play.trace(torch.ones_like(play.rewards), 1, "clock")[:, 0, 0])
+        return adalign(play, settings)
+
+    traces = []
+    brief(algorithm=update, horizon=4, restart_every=8)
+    assert torch.cat(traces).tolist() == [*range(8)] * 5
+
+
 @pytest.mark.slow
 def test_shaping_soon_beats_selfish_learning_with_itself_and_resists_a_defector():
-    result = train("loqa", algorithm="adalign", steps=1_200_000, progress=False)
+    result = train("loqa", algorithm="adalign", steps=600_000, progress=False)
     alone, attacked = (
         evaluate(result.red, other, rules="loqa", episodes=500).reward_per_step[0]
         for other in (result.blue, "defect")
     )
-    assert alone > 0.1  # selfish learners earn 0
+    assert alone > 0.2  # selfish learners earn 0
     assert attacked > -0.1  # `cooperate` earns -0.27
 
 
 @pytest.mark.parametrize("rules", ["default", "asymmetric"])
-@pytest.mark.parametrize("network", ["features", Gru, linear])
+@pytest.mark.parametrize("network", ["events", Gru, linear])
 def test_an_update_sees_the_probabilities_that_its_agent_acted_on(rules, network, monkeypatch):
     """So no row of a past self is learned from, and memory is kept within an episode."""
     acted, draw, checked = [], shaping.draw_actions, []
@@ -113,7 +130,7 @@ def test_an_update_sees_the_probabilities_that_its_agent_acted_on(rules, network
     assert sorted(set(checked)) == [0, 0.25, 0.5, 0.75]
 
 
-@pytest.mark.parametrize("network", ["features", "mlp"])
+@pytest.mark.parametrize("network", ["events", "mlp"])
 def test_past_selves_play_as_they_were(network, monkeypatch):
     acted, draw = [], shaping.draw_actions
 
@@ -197,19 +214,23 @@ def test_one_agent_plays_both_seats_only_where_they_are_alike(rules, alike):
 
 
 def test_the_seats_are_alike_where_the_solver_finds_them_so():
-    for rules in (*PRESETS.values(), make_rules(tie="random"), make_rules(tie="blue")):
+    for rules in (
+        *map(make_rules, TWO_PLAYER_PRESETS),
+        make_rules(tie="random"),
+        make_rules(tie="blue"),
+    ):
         if rules.coins == 1:  # which keeps the solver quick
             assert is_symmetric(rules) == seats_are_alike(rules), rules
 
 
 def test_the_result_has_the_mean_weights_of_the_last_part_of_the_run(monkeypatch):
-    weights, descend = [], shaping.PooledAgent.descend
+    weights, count = [], shaping.PooledAgent.count_update
 
     def watched(self, *arguments):
-        descend(self, *arguments)
-        weights.append(self.parameters[0].detach().clone())
+        count(self, *arguments)
+        weights.append(self.network.layers[0].detach().clone())
 
-    monkeypatch.setattr(shaping.PooledAgent, "descend", watched)
+    monkeypatch.setattr(shaping.PooledAgent, "count_update", watched)
     for share, last in ((0.5, 2), (0, 1)):
         result = brief(steps=4 * 160, average_over=share)  # four updates
         expected = torch.stack(weights[-last:]).mean(0)
@@ -217,8 +238,9 @@ def test_the_result_has_the_mean_weights_of_the_last_part_of_the_run(monkeypatch
     assert not torch.allclose(weights[-1], weights[-2])
 
 
-@pytest.mark.parametrize("kind", ["features", Gru])
-def test_the_policy_plays_as_the_network_did_in_training(kind):
+@pytest.mark.parametrize("kind", ["events", Gru])
+def test_the_policy_plays_as_the_network_did_in_training(kind, monkeypatch):
+    monkeypatch.setattr(shaping.networks, "_GUESS_LR", 0)
     update = watching(seen := [])
     result = brief("pola", algorithm=update, network=kind, steps=1, lr=0, seed=3)
     games = CoinGameBatch(8, rules="pola")
@@ -275,7 +297,7 @@ def test_a_seed_fixes_the_run_and_the_scale_of_the_payoffs_does_not_matter():
     assert torch.equal(torch.get_rng_state(), state)
     assert first.history == again.history != other.history
     assert first.history[-1]["red_entropy"] == scaled.history[-1]["red_entropy"]
-    assert first.settings == dataclasses.asdict(ShapingSettings(num_envs=8))
+    assert first.settings == dataclasses.asdict(ShapingSettings(num_envs=8, restart_every=20))
 
 
 @pytest.mark.parametrize(
@@ -283,8 +305,8 @@ def test_a_seed_fixes_the_run_and_the_scale_of_the_payoffs_does_not_matter():
     [
         ({"clip": 0.1}, ValueError, "clip is a setting of ppo"),
         ({"num_envs": 3}, ValueError, "at least 4"),
-        ({"network": lambda rules, _: linear(rules, 4)}, ValueError, r"\(3, 10\), but .* \(3, 4\)"),
-        ({"network": Forgetful}, ValueError, r"memory \(3, 6\), but it gave \(3, 10\)"),
+        ({"network": lambda rules, _: linear(rules, 4)}, ValueError, r"\(3, 14\), but .* \(3, 4\)"),
+        ({"network": Forgetful}, ValueError, r"memory \(3, 6\), but it gave \(3, 14\)"),
         ({"network": Undeclared}, ValueError, "has no memory_size"),
         ({"network": Secretive}, ValueError, "two answers"),
         ({"network": torch.nn.Flatten()}, TypeError, "give its class"),
