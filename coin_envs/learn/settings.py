@@ -59,7 +59,7 @@ class Settings:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SampledSettings(Settings):
-    """What the sampled learners share, with PPO's defaults. `defaults.py` fits some to the rules."""
+    """What the sampled learners share, with PPO's defaults. See also `defaults.py`."""
 
     largest: ClassVar[dict[str, float]] = {"lr": 1}
 

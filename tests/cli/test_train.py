@@ -114,7 +114,7 @@ def test_mistakes_are_refused_before_any_work(command, monkeypatch, tmp_path, li
 
 
 def test_help_names_every_setting_and_loads_neither_torch_nor_numba():
-    assert PARAM_NAMES.replace(" (mlp, gru, features)", "").split(", ") == setting_names("ppo")
+    assert PARAM_NAMES.replace(" (mlp, gru, events)", "").split(", ") == setting_names("ppo")
     assert set(ALGORITHM_NAMES.split(", ")) == set(ALGORITHMS)
     code = """
 import sys

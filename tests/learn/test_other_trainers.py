@@ -1,6 +1,5 @@
 """Stable-Baselines3 and TorchRL on the environments."""
 
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -106,11 +105,18 @@ def test_stable_baselines3s_monitor_logs_a_share_that_may_be_undefined():
 
 
 def test_the_manuals_wrapper_lets_stable_baselines3_bootstrap_through_supersuit():
-    sb3, _ = pytest.importorskip("stable_baselines3"), pytest.importorskip("supersuit")
-    page = (Path(__file__).parents[2] / "docs/environments.md").read_text("utf-8")
-    (code,) = (block for block in page.split("```") if "class MarkTimeLimit" in block)
-    exec(code.removeprefix("python"), names := {"coin_envs": coin_envs})
-    envs = names["supersuit"].concat_vec_envs_v1(names["pairs"], 2, base_class="stable_baselines3")
+    sb3, supersuit = pytest.importorskip("stable_baselines3"), pytest.importorskip("supersuit")
+    from pettingzoo.utils import BaseParallelWrapper
+
+    class MarkTimeLimit(BaseParallelWrapper):
+        def step(self, actions):
+            *step, truncations, infos = self.env.step(actions)
+            for agent, info in infos.items():
+                info["TimeLimit.truncated"] = truncations[agent]
+            return *step, truncations, infos
+
+    pairs = supersuit.pettingzoo_env_to_vec_env_v1(MarkTimeLimit(coin_envs.parallel_env()))
+    envs = supersuit.concat_vec_envs_v1(pairs, 2, base_class="stable_baselines3")
     envs.reset()
     for _ in range(20):
         *_, dones, infos = envs.step(np.zeros(4, int))

@@ -135,7 +135,7 @@ def test_another_run_is_refused_by_name(tmp_path):
     run = partial(train, **options, opponent=rival([0.5, 0.5, 0, 0]), folder=tmp_path)
     first = run()
     for change, message in [
-        ({"lr": 0.5}, "lr is 0.01, not 0.5"),
+        ({"lr": 0.5}, "lr is 0.02, not 0.5"),
         ({"seed": 1}, "seed is 0, not 1"),
         ({"steps": 96}, "steps is 48, not 96"),
         ({"noise": 0.1}, "in its rules, noise"),

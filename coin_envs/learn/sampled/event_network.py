@@ -81,7 +81,7 @@ class EventNetwork(nn.Module):
 
         A subclass passes its extra inputs, (T, n, extra_inputs).
         """
-        guesser, inputs = [each.detach() for each in self.guesser], obs.flatten(2)[None]
+        guesser, inputs = list(self.guesser), obs.flatten(2)[None]
         outputs, memory = _run(guesser, list(self.layers), inputs, memory[None], *extra)
         return outputs[0], memory[0]
 
@@ -136,14 +136,15 @@ def _run(
     """
     shape, obs = obs.shape[1:3], obs.flatten(1, 2)
     earlier, started, state = memory.split([_GUESS_WIDTH, 1, layers[3].shape[-1] // 2], -1)
-    now, for_next = _sense(guesser, obs).unflatten(1, shape).chunk(2, -1)
+    now, for_next = _sense(guesser, obs).detach().unflatten(1, shape).chunk(2, -1)
     # At an episode's first observation, nothing has happened yet.
     scale, ones = _EVENT_SCALE * started[:, None], torch.ones_like(started)
     earlier = earlier[:, None]
     if shape[0] > 1:
         earlier = torch.cat([earlier, for_next[:, :-1]], 1)
         scale = torch.cat([scale, _EVENT_SCALE * ones[:, None].expand(-1, shape[0] - 1, -1, -1)], 1)
-    events = _guess(guesser, (now + earlier).flatten(1, 2)).sigmoid() * scale.flatten(1, 2)
+    guesses = _guess(guesser, (now + earlier).flatten(1, 2)).detach()
+    events = guesses.sigmoid() * scale.flatten(1, 2)
 
     gates, news = _linear(layers, 1, events).unflatten(1, shape).chunk(2, -1)
     gates, news, states = gates.contiguous().sigmoid(), news.contiguous(), []

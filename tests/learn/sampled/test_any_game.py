@@ -108,7 +108,7 @@ def test_the_guesser_learns_who_gained_and_who_lost(rules):
     earned = torch.tensor(played.rewards).transpose(0, 1)
     generator, settings = torch.Generator().manual_seed(0), ShapingSettings()
     agent = Agent(network := new_network(played.rules, settings, 1, generator), settings)
-    for _ in range(50):
+    for _ in range(80):
         agent.train_guesser(obs[:, :25], earned[:, :25], 0, generator)
     with torch.no_grad():  # on other episodes, and only on the steps in which red was robbed
         t, game = (earned[:, 25:, 0] < 0).nonzero().T

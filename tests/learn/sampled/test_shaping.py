@@ -142,7 +142,8 @@ def test_past_selves_play_as_they_were(network, monkeypatch):
         return -play.log_probs[..., 0].mean()
 
     monkeypatch.setattr(shaping, "draw_actions", watched)
-    result = brief(algorithm=always_right, network=network, lr=0.1, snapshot_every=100, steps=640)
+    settings = {"optimizer": "adam", "lr": 0.1, "snapshot_every": 100}
+    result = brief(algorithm=always_right, network=network, steps=640, **settings)
     is_past = np.array([[0, 0, 0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1, 1]], bool)
     assert (acted[-1][is_past] < 0.4).all() and (acted[-1][~is_past] > 0.9).all()
     assert (result.algorithm, result.red.name) == ("always_right", "always_right_red")
