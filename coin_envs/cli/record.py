@@ -9,30 +9,36 @@ from coin_envs._support.files import user_path
 from coin_envs._support.tables import printable
 from coin_envs.cli import options, outputs
 from coin_envs.core.presets import describe
+from coin_envs.core.rules import SEATS
 
 
 def record(
     red: Annotated[str, typer.Argument(help=options.POLICY_HELP)],
-    blue: Annotated[str, typer.Argument(help=options.POLICY_HELP)],
+    others: Annotated[
+        list[str],
+        typer.Argument(metavar="BLUE...", help="The others. The last fills the remaining seats."),
+    ],
     path: Annotated[Path, typer.Argument(help="The dataset's folder.")],
     preset: options.RulesName = None,
     settings: options.Settings = None,
-    episodes: Annotated[int, options.count_option("Episodes to record.")] = 1_000_000,
-    shard_size: Annotated[int, options.count_option("The most episodes in a shard.")] = 100_000,
+    episodes: Annotated[
+        int | None, options.count_option("Episodes to record: a million, or fewer in larger games.")
+    ] = None,
+    shard_size: Annotated[int | None, options.count_option("The most episodes in a shard.")] = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace a dataset that is there.")
     ] = False,
 ) -> None:
-    """Record two policies' play as a dataset. The same command resumes one that stopped."""
+    """Record policies' play as a dataset. The same command resumes one that stopped."""
     from coin_envs import datasets
 
-    rules, path = options.read_rules(preset, settings, [red, blue]), user_path(path)
+    words = [red, *others]
+    rules, path = options.read_rules(preset, settings, words), user_path(path)
     data = datasets.record(
         path,
-        options.read_policy(red, rules),
-        options.read_policy(blue, rules),
+        *(options.read_policy(word, rules) for word in words),
         episodes=episodes,
         rules=rules,
         seed=seed,
@@ -40,7 +46,8 @@ def record(
         overwrite=force,
     )
     if as_json:
-        given = {"red": red, "blue": blue, "rules": rules.to_dict(), "seed": seed}
+        seated = zip(SEATS[: rules.players], words + words[-1:] * rules.players, strict=False)
+        given = {**dict(seated), "rules": rules.to_dict(), "seed": seed}
         outputs.print_json({**given, "episodes": len(data), "path": str(data.path)})
     else:
         print(f"Recorded {len(data):,} episode(s) under {describe(rules)} in {printable(path)}")

@@ -22,7 +22,7 @@ class Dataset(Protocol):
     """What the export needs of an `EpisodeDataset`."""
 
     rules: Rules
-    policies: tuple[str, str] | None
+    policies: tuple[str, ...] | None
     seed: int | None
 
     def _read(self, positions: np.ndarray) -> dict[str, Any]: ...

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from coin_envs._support.files import FilePath, replacing, sync, user_path
+from coin_envs.core.rules import Rules
 from coin_envs.datasets.manifest import (
     JOURNAL,
     MANIFEST,
@@ -66,7 +67,7 @@ class Folder:
             shards = {entry["index"]: read_shard(entry["index"], entry) for entry in entries}
             return dict(header["settings"]), shards
 
-    def begin(self, settings: dict[str, Any], kept: dict[int, Shard]) -> None:
+    def begin(self, rules: Rules, settings: dict[str, Any], kept: dict[int, Shard]) -> None:
         """Start a journal that lists `kept`, and remove the other unfinished shards."""
         manifest = self.path / MANIFEST
         in_use = set()
@@ -74,7 +75,7 @@ class Folder:
             in_use = {"", read_header(manifest, manifest.read_bytes())["prefix"]}
         if not kept:
             self.prefix = f"new-{secrets.token_hex(4)}." if in_use else ""
-        header = json.dumps({**format_entries(self.prefix), "settings": settings}) + "\n"
+        header = json.dumps({**format_entries(rules, self.prefix), "settings": settings}) + "\n"
         self._put(JOURNAL, header + "".join(_line(*each) for each in kept.items()))
         names = {self.prefix + name for shard in kept.values() for name in shard.sha256}
         self._remove_shards(names, in_use)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from coin_envs._support.checks import check_bytes
-from coin_envs.core.rules import PLAYERS, Rules
+from coin_envs.core.rules import SEATS, Rules
 from coin_envs.policies.play.episodes import Trace, episode_bytes
 
 Item = dict[str, Any]
 
-_PIECE_BYTES = 2**23  # read at once, since a read also builds the other player's observations
+_PIECE_BYTES = 2**23  # read at once, since a read also builds the other players' observations
 _STEP_FIELDS = ("actions", "rewards", "took_own", "took_other", "action_prob")
 ARRAYS = ("obs", *_STEP_FIELDS)  # those of an `Episodes`
 
@@ -62,7 +62,7 @@ class Transitions(Items):
         read: Reads parts of episodes from the dataset.
         rules: The dataset's rules.
         episodes: int64 (n,), the episodes to use.
-        player: 0 for red, or 1 for blue.
+        player: The seat, counted from 0.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class Transitions(Items):
         return len(self._episodes) * self._rules.max_steps
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} transitions of {PLAYERS[self._player]}>"
+        return f"<{len(self):,} transitions of {SEATS[self._player]}>"
 
     def _read(self, positions: np.ndarray) -> Item:
         count, size = len(positions), max(1, _PIECE_BYTES // episode_bytes(self._rules, 1))

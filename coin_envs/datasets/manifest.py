@@ -11,13 +11,13 @@ from typing import Any
 
 from coin_envs._support.checks import check_int, check_version
 from coin_envs.core.presets import make_rules
-from coin_envs.core.rules import Rules
-from coin_envs.datasets.shards import DTYPES, PREFIX, Shard, file_name
+from coin_envs.core.rules import Rules, is_two_player_grid
+from coin_envs.datasets.shards import FIELDS, PREFIX, Shard, file_name
 
 MANIFEST = "manifest.json"
 JOURNAL = "unfinished.jsonl"
 KIND = "coin_envs.dataset"
-VERSION = 2
+VERSION = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Manifest:
 
     Attributes:
         rules: The rules of its episodes.
-        policies: The names of red's and blue's policy, or `None` if `write` made it.
+        policies: The name of each seat's policy, or `None` if `write` made it.
         seed: The recording's seed, or `None` if `write` made it.
         shards: Its shards, in order.
         prefix: What its files' names may begin with while it replaces another dataset.
     """
 
     rules: Rules
-    policies: tuple[str, str] | None
+    policies: tuple[str, ...] | None
     seed: int | None
     shards: tuple[Shard, ...]
     prefix: str = ""
@@ -41,7 +41,7 @@ class Manifest:
     def text(self) -> str:
         """Return the contents of the file."""
         entries = {
-            **format_entries(self.prefix),
+            **format_entries(self.rules, self.prefix),
             "rules": self.rules.to_dict(),
             "policies": self.policies,
             "seed": self.seed,
@@ -51,8 +51,13 @@ class Manifest:
         return json.dumps({**entries, "sha256": _seal(entries)}, indent=1) + "\n"
 
 
-def format_entries(prefix: str) -> dict[str, Any]:
-    """Return the first entries of a manifest or a journal. Only a prefix needs format 2."""
+def format_entries(rules: Rules, prefix: str) -> dict[str, Any]:
+    """Return the first entries of a manifest or a journal, in the oldest format that can hold it.
+
+    Format 2 added the prefix, and format 3 more players and the room.
+    """
+    if not is_two_player_grid(rules):
+        return {"format": KIND, "version": 3, "prefix": prefix}
     return {"format": KIND, **({"version": 2, "prefix": prefix} if prefix else {"version": 1})}
 
 
@@ -85,7 +90,7 @@ def read_header(path: Path, text: bytes) -> dict[str, Any]:
         version = check_int("version", entries["version"], 1)
     check_version(path, version, VERSION)
     with naming_damage(path):
-        prefix = entries["prefix"] if version == 2 else ""
+        prefix = entries["prefix"] if version > 1 else ""
         if not re.fullmatch(PREFIX, prefix):
             raise ValueError(f"{prefix!r} is not a prefix of shards")
     return {**entries, "prefix": prefix}
@@ -93,7 +98,7 @@ def read_header(path: Path, text: bytes) -> dict[str, Any]:
 
 def read_shard(index: int, entry: Any) -> Shard:
     """Check a shard's entry. Its index fixes its files' names, so none can leave the folder."""
-    names, sha256 = [file_name(index, field) for field in DTYPES], dict(entry["sha256"])
+    names, sha256 = [file_name(index, field) for field in FIELDS], dict(entry["sha256"])
     if sorted(sha256) != sorted(names):
         raise ValueError(f"shard {index} must have the files {names}, not {list(sha256)}")
     return Shard(check_int("a shard's episodes", entry["episodes"], 1), sha256)

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from coin_envs._support.files import FilePath, user_path
-from coin_envs.core.picks import PICK_CODES, reward_weights, unpack_picks
+from coin_envs.core.picks import PICK_CODES, reward_weights, rewards_of, unpack_picks, unpack_steps
 from coin_envs.core.presets import describe
 from coin_envs.core.rules import Rules, check_player
 from coin_envs.datasets.items import ARRAYS, Item, Items, Transitions, check_read_size, read_index
 from coin_envs.datasets.manifest import MANIFEST, read_manifest
 from coin_envs.datasets.shards import (
-    DTYPES,
+    FIELDS,
     ShardFile,
     from_stored,
     is_sound,
-    shape_of,
+    layout_of,
     shard_files,
+    words_of_steps,
 )
 from coin_envs.policies.play.episodes import Trace
 
@@ -29,9 +30,9 @@ _SCAN_STEPS = 2**18
 class EpisodeDataset(Items):
     """The episodes in a folder that `record` or `write` made.
 
-    `data[i]` is a dict for one episode of T steps. On the players' axis, 0 is red and 1 is blue.
-    `obs` is (T + 1, 2, *obs_shape). `actions`, `rewards`, `took_own`, `took_other` and
-    `action_prob` are (T, 2), with the dtypes of `Episodes`. `episode` is the int64 index. A slice,
+    `data[i]` is a dict for one episode of T steps. On the axis of the P players, 0 is red.
+    `obs` is (T + 1, P, *obs_shape). `actions`, `rewards`, `took_own`, `took_other` and
+    `action_prob` are (T, P), with the dtypes of `Episodes`. `episode` is the int64 index. A slice,
     a list of integers or a boolean array gives a batch, in which each array has a leading axis.
 
     The files are memory-mapped, and a pickled dataset holds only its path. So a dataset can go
@@ -43,7 +44,7 @@ class EpisodeDataset(Items):
     Attributes:
         path: The folder, as an absolute path.
         rules: The rules of the episodes.
-        policies: The names of red's and blue's policy, or `None` if `write` made it.
+        policies: The name of each seat's policy, or `None` if `write` made it.
         seed: The recording's seed, or `None` if `write` made it.
 
     Raises:
@@ -94,24 +95,18 @@ class EpisodeDataset(Items):
         """Sum the rewards of each episode, without building any observations.
 
         Returns:
-            float64 (E, 2): red's and blue's undiscounted return in each of the E episodes.
+            float64 (E, P): each player's undiscounted return in each of the E episodes.
         """
-        picks = np.stack(unpack_picks(np.arange(PICK_CODES)), axis=1).astype(np.float64)
-        weights, totals = reward_weights(self.rules), np.empty((len(self), 2))
+        totals = np.empty((len(self), self.rules.players))
         for episodes in self._batches(_SCAN_STEPS // self.rules.max_steps):
-            codes = self._gather("steps", episodes) % PICK_CODES
-            cells = codes + PICK_CODES * np.arange(len(codes))[:, None]
-            counts = np.bincount(cells.ravel(), minlength=PICK_CODES * len(codes))
-            # Counting first makes the sum the same in whatever order the coins were taken.
-            taken = counts.reshape(-1, PICK_CODES) @ picks
-            totals[episodes] = (taken[:, None] * weights).sum(axis=-1)
+            totals[episodes] = _returns(self.rules, self._gather("steps", episodes))
         return totals
 
     def transitions(self, player: str | int = "red", *, episodes: Any = None) -> Transitions:
         """View the dataset as one player's transitions (s, a, r, s'), for offline learning.
 
         Args:
-            player: "red" or "blue".
+            player: A seat, such as "red" or "blue".
             episodes: The episodes to use, as indices, a slice or a boolean array (E,). By
                 default, all of them.
 
@@ -126,7 +121,8 @@ class EpisodeDataset(Items):
             IndexError: If an episode is out of range.
         """
         chosen = read_index(slice(None) if episodes is None else episodes, len(self))
-        return Transitions(self._trace, self.rules, chosen.reshape(-1), check_player(player))
+        seat = check_player(player, self.rules.players)
+        return Transitions(self._trace, self.rules, chosen.reshape(-1), seat)
 
     def to_parquet(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Export the dataset as a Parquet file. This needs the `export` extra.
@@ -156,13 +152,13 @@ class EpisodeDataset(Items):
     def _trace(self, episodes: np.ndarray, times: np.ndarray | None = None) -> Trace:
         """Read `episodes` (n,): whole, or the boards at `times` (n, L + 1) and their L steps."""
         gather = partial(self._gather, episodes=episodes, times=times)
-        return from_stored(self.rules, {field: gather(field) for field in DTYPES})
+        return from_stored(self.rules, {field: gather(field) for field in FIELDS})
 
     def _gather(
         self, field: str, episodes: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
         length = self.rules.max_steps if times is None else times.shape[1] - 1
-        out = np.empty(shape_of(field, len(episodes), length), DTYPES[field])
+        out = np.empty(*layout_of(self.rules, field, len(episodes), length))
         if times is not None and field != "boards":
             times = np.minimum(times[:, :-1], self.rules.max_steps - 1)
         shards = self._starts.searchsorted(episodes, side="right") - 1
@@ -184,6 +180,18 @@ def spell_out(trace: Trace, episodes: np.ndarray) -> Item:
     """Turn a trace into a batch of items, with observations and rewards."""
     played = trace.episodes()
     return {**{name: getattr(played, name) for name in ARRAYS}, "episode": episodes}
+
+
+def _returns(rules: Rules, steps: np.ndarray) -> np.ndarray:
+    """Sum the rewards of stored steps: float64 (n, P). The order of the steps changes no bit."""
+    if rules.players > 2:  # a penalty for each coin is not linear in the counts of picks
+        took = unpack_steps(rules.players, words_of_steps(rules, steps))[0]
+        return np.sort(rewards_of(rules, took, np.float64)).sum(axis=-1).T
+    cells = steps % PICK_CODES + PICK_CODES * np.arange(len(steps))[:, None]
+    counts = np.bincount(cells.ravel(), minlength=PICK_CODES * len(steps))
+    picks = np.stack(unpack_picks(np.arange(PICK_CODES)), axis=1).astype(np.float64)
+    taken = counts.reshape(-1, PICK_CODES) @ picks
+    return (taken[:, None] * reward_weights(rules)).sum(axis=-1)
 
 
 def _groups(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

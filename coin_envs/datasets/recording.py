@@ -1,4 +1,4 @@
-"""`record`: play two policies into a dataset, or resume doing so."""
+"""`record`: play policies into a dataset, or resume doing so."""
 
 import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -13,18 +13,19 @@ from coin_envs._support.checks import check_int
 from coin_envs._support.files import FilePath
 from coin_envs._support.progress import progress_bar
 from coin_envs.core.presets import RulesLike
-from coin_envs.core.rules import PLAYERS, Rules, check_bool
+from coin_envs.core.rules import SEATS, Rules, check_bool, is_two_player_grid
 from coin_envs.core.streams import MAX_STREAMS, check_seed
 from coin_envs.datasets.folder import TO_OVERWRITE, Folder, claim
 from coin_envs.datasets.manifest import Manifest
 from coin_envs.datasets.reading import EpisodeDataset
-from coin_envs.datasets.shards import Shard, shard_files, to_stored, write_shard
+from coin_envs.datasets.shards import Shard, shard_files, step_bytes, to_stored, write_shard
 from coin_envs.engine.threads import in_order, usable_cores
 from coin_envs.policies.loading import TablePolicy, seat_policies
-from coin_envs.policies.play.episodes import Trace, blocks, trace
+from coin_envs.policies.play.episodes import Trace, blocks, default_episodes, trace
 from coin_envs.policies.protocol import Policy, name_of
 
-_JOB_STEPS = 2**22  # the most that is played at once: a trace of 76 MB
+_JOB_BYTES = 18 * 2**22  # the most that is played at once: 2**22 steps of two players on a grid
+_SHARD_EPISODES, _SHARD_BYTES = 100_000, 2**28  # in a default shard; the bytes bound larger games
 _REPLAYED_EPISODES = 8192
 _REPLAYED_SHARDS = 32
 _ROUNDING = 1e-5  # a network's probabilities may differ this much on another machine
@@ -34,17 +35,17 @@ def record(
     path: FilePath,
     red: Any,
     blue: Any,
-    *,
-    episodes: int = 1_000_000,
+    *others: Any,
+    episodes: int | None = None,
     rules: RulesLike | None = None,
     seed: int = 0,
     executor: Executor | None = None,
-    shard_size: int = 100_000,
+    shard_size: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
     **fields: Any,
 ) -> EpisodeDataset:
-    """Play two policies against each other, and store the episodes in a folder.
+    """Play a policy in each seat, and store the episodes in a folder.
 
     The episodes are those that `rollout` gives for the same seed. If a recording stops, the same
     call resumes it, provided that the settings and the policies are unchanged.
@@ -53,12 +54,14 @@ def record(
         path: The dataset's folder. It must be new or empty, unless `overwrite` is true.
         red: Red's policy, as anything that `as_policy` takes.
         blue: Blue's policy.
-        episodes: How many episodes to record.
+        *others: Those of further seats. The last policy given fills the remaining seats.
+        episodes: How many to record. The default is a million, and far fewer in the larger games.
         rules: A preset's name, a `Rules` or a dict. By default, those that the policies were made
             for, or "default" if they do not know.
         seed: The seed of the games, and of the policies' random actions.
         executor: Plays batches in parallel. Only the calling process writes to `path`.
         shard_size: The most episodes in one shard, which is also the most that a crash loses.
+            The default is 100,000, or in the larger games as many as fit in 256 MiB.
         overwrite: Whether to replace a complete dataset, or a recording that cannot be resumed.
             A complete dataset stays readable until the new one is complete.
         progress: Whether to show a bar on standard error when this takes long.
@@ -71,13 +74,14 @@ def record(
         ValueError: If the folder is in use, or holds something that this call may not replace.
         OSError: If the disk is full. Make room and repeat the call.
     """
-    rules, (red, blue) = seat_policies((red, blue), rules, fields)
-    check_int("max_steps of a recording", rules.max_steps, 1, _JOB_STEPS)
-    count = check_int("episodes", episodes, 1, MAX_STREAMS)
-    size = check_int("shard_size", shard_size, 1)
+    rules, policies = seat_policies((red, blue, *others), rules, fields)
+    check_int("max_steps of a recording", rules.max_steps, 1, _JOB_BYTES // step_bytes(rules))
+    count = default_episodes(rules, 1_000_000) if episodes is None else episodes
+    count = check_int("episodes", count, 1, MAX_STREAMS)
+    size = _default_shard(rules) if shard_size is None else check_int("shard_size", shard_size, 1)
     if not (executor is None or hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
-    plan = _Plan((red, blue), rules, check_seed(seed), count, size)
+    plan = _Plan(policies, rules, check_seed(seed), count, size)
     with claim(path, check_bool("overwrite", overwrite)) as folder:
         try:
             shards = _resumable(folder, plan)
@@ -93,17 +97,22 @@ def record(
         return EpisodeDataset(folder.path)
 
 
+def _default_shard(rules: Rules) -> int:
+    fitting = _SHARD_BYTES // (rules.max_steps * step_bytes(rules))
+    return _SHARD_EPISODES if is_two_player_grid(rules) else min(_SHARD_EPISODES, fitting)
+
+
 @dataclass(frozen=True)
 class _Plan:
-    pair: tuple[Policy, Policy]
+    policies: tuple[Policy, ...]
     rules: Rules
     seed: int
     episodes: int
     shard_size: int
 
     @property
-    def names(self) -> tuple[str, str]:
-        return name_of(self.pair[0]), name_of(self.pair[1])
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(name_of, self.policies))
 
     @property
     def shards(self) -> range:
@@ -113,21 +122,21 @@ class _Plan:
         """What a resumed recording must have in common with the first, as JSON values."""
         found = {"episodes": self.episodes, "seed": self.seed, "shard_size": self.shard_size}
         tables = {
-            f"{PLAYERS[player]}_table": _fingerprint(policy, self.rules, player)
-            for player, policy in enumerate(self.pair)
+            f"{SEATS[player]}_table": _fingerprint(policy, self.rules, player)
+            for player, policy in enumerate(self.policies)
         }
-        names = dict(zip(PLAYERS, self.names, strict=True))
+        names = dict(zip(SEATS, self.names, strict=False))
         return {**self.rules.to_dict(), **found, **names, **tables}
 
     def jobs(self, shard: int) -> Iterator[range]:
         """A shard's episodes, in the batches in which they are played."""
         episodes = range(self.episodes)[shard * self.shard_size :][: self.shard_size]
-        size = _JOB_STEPS // self.rules.max_steps
+        size = _JOB_BYTES // (self.rules.max_steps * step_bytes(self.rules))
         for block in blocks(self.rules, episodes):
             yield from (block[first : first + size] for first in range(0, len(block), size))
 
     def play(self, job: range) -> Trace:
-        return trace(*self.pair, self.rules, self.seed, job)
+        return trace(self.policies, self.rules, self.seed, job)
 
 
 def _record_missing(
@@ -151,7 +160,7 @@ def _record_missing(
             shard = write_shard(folder.path, index, plan.rules, taken(index))
             # Begin only now, so that a policy that fails at once leaves the folder as it was.
             if len(shards) == len(kept):
-                folder.begin(plan.settings(), kept)
+                folder.begin(plan.rules, plan.settings(), kept)
             folder.publish(shard)
             folder.note(index, shard)
             shards[index] = shard

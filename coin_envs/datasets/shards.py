@@ -11,23 +11,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from coin_envs.core.picks import unpack_actions
+from coin_envs.core.picks import step_words, unpack_steps
+from coin_envs.core.room.boards import BLUE_COIN, CELLS_PER_WORD, unpack_player
+from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.rules import Rules
 from coin_envs.core.transition import ABSENT
+from coin_envs.core.variant import variant_of
 from coin_envs.policies.play.episodes import Trace
 
-DTYPES: dict[str, np.dtype] = {
-    "boards": np.dtype("<u2"),
-    "steps": np.dtype("<u2"),
-    "action_prob": np.dtype("<f4"),
-}
+FIELDS = ("boards", "steps", "action_prob")
 PART = ".part"  # ends the name of a file that is still being written
 PREFIX = r"(?P<prefix>new-[0-9a-f]{8}\.|)"  # begins the names of shards that replace others
-SHARD_FILE = re.compile(rf"{PREFIX}shard-\d{{5,}}\.({'|'.join(DTYPES)})\.npy")
+SHARD_FILE = re.compile(rf"{PREFIX}shard-\d{{5,}}\.({'|'.join(FIELDS)})\.npy")
 
 
 @dataclass(frozen=True)
@@ -43,33 +42,58 @@ def file_name(index: int, field: str) -> str:
     return f"shard-{index:05}.{field}.npy"
 
 
-def shape_of(field: str, episodes: int, steps: int) -> tuple[int, ...]:
-    """The shape of a stored field."""
-    each = {"boards": (steps + 1, 4), "steps": (steps,), "action_prob": (steps, 2)}
-    return (episodes, *each[field])
+def layout_of(rules: Rules, field: str, episodes: int, steps: int) -> tuple[tuple[int, ...], Any]:
+    """The shape and the dtype of a stored field. A board's words are stored in halves."""
+    if field == "boards":
+        return (episodes, steps + 1, 2 * variant_of(rules).words), np.dtype("<u2")
+    if field == "action_prob":
+        return (episodes, steps, rules.players), np.dtype("<f4")
+    if rules.players == 2:
+        return (episodes, steps), np.dtype("<u2")
+    return (episodes, steps, step_words(rules.players)), np.dtype("<u4")
+
+
+def step_bytes(rules: Rules) -> int:
+    """The bytes that one step takes on disk: 18 for two players on a grid."""
+    layouts = (layout_of(rules, field, 1, 1) for field in FIELDS)
+    return sum(math.prod(shape[2:]) * dtype.itemsize for shape, dtype in layouts)
 
 
 def to_stored(trace: Trace) -> dict[str, np.ndarray]:
     """A trace as the arrays that a shard holds."""
     boards = np.stack(list(trace.boards), axis=-1).astype("<u4", copy=False).view("<u2")
-    arrays = {"boards": boards, "steps": trace.steps, "action_prob": trace.action_prob}
-    return {field: np.ascontiguousarray(arrays[field], dtype) for field, dtype in DTYPES.items()}
+    arrays, stored = (boards, np.moveaxis(trace.steps, 0, -1), trace.action_prob), {}
+    for field, array in zip(FIELDS, arrays, strict=True):
+        shape, dtype = layout_of(trace.rules, field, *trace.action_prob.shape[:2])
+        stored[field] = np.ascontiguousarray(array, dtype).reshape(shape)
+    return stored
 
 
 def from_stored(rules: Rules, arrays: dict[str, np.ndarray]) -> Trace:
     """The inverse of `to_stored`, for arrays that `is_sound` has passed."""
     boards = np.moveaxis(arrays["boards"].view("<u4"), -1, 0)
-    return Trace(rules, boards, arrays["steps"], arrays["action_prob"])
+    return Trace(rules, boards, words_of_steps(rules, arrays["steps"]), arrays["action_prob"])
+
+
+def words_of_steps(rules: Rules, stored: np.ndarray) -> np.ndarray:
+    """Stored steps with their words on the first axis, as `unpack_steps` takes them."""
+    return stored[None] if rules.players == 2 else np.moveaxis(stored, -1, 0)
 
 
 def is_sound(rules: Rules, field: str, values: np.ndarray) -> bool:
     """Whether all stored cells and actions are in range. The kernels do not check bounds."""
-    if field == "steps":
+    if field == "action_prob":
+        return True
+    if field == "steps" and rules.players == 2:
         return bool(_step_codes(rules.num_actions).take(values).all())
-    if field == "boards":
-        off_board, absent = values >= rules.grid_size**2, values == ABSENT
-        return not ((off_board != absent).any() or absent[..., 0].any() or absent[..., 1].any())
-    return True
+    if field == "steps":
+        actions = unpack_steps(rules.players, words_of_steps(rules, values))[1]
+        return bool((actions < rules.num_actions).all())
+    if isinstance(rules, RoomRules):
+        return _are_rooms(rules, values)
+    off_board, absent = values >= rules.grid_size**2, values == ABSENT
+    no_player = any(absent[..., player].any() for player in range(rules.players))
+    return not (no_player or (off_board != absent).any())
 
 
 def checksum(path: Path) -> str:
@@ -80,13 +104,13 @@ def checksum(path: Path) -> str:
 
 def write_shard(folder: Path, index: int, rules: Rules, traces: Iterable[Trace]) -> Shard:
     """Write traces, one at a time, to the `PART` files of a shard."""
-    paths = {field: folder / (file_name(index, field) + PART) for field in DTYPES}
+    paths = {field: folder / (file_name(index, field) + PART) for field in FIELDS}
     with ExitStack() as stack:
         files = {field: stack.enter_context(open(path, "xb")) for field, path in paths.items()}
         count = 0
         _write_headers(files, count, rules)
         for trace in traces:
-            count += len(trace.steps)
+            count += len(trace.action_prob)
             for field, array in to_stored(trace).items():
                 files[field].write(array.data)
         _write_headers(files, count, rules)  # NumPy leaves room for the first axis to grow
@@ -102,7 +126,7 @@ class ShardFile:
         name = file_name(index, field)
         self.path, self._final_path = folder / (prefix + name), folder / name
         self.sha256 = shard.sha256[name]
-        self.dtype, self.shape = DTYPES[field], shape_of(field, shard.episodes, rules.max_steps)
+        self.shape, self.dtype = layout_of(rules, field, shard.episodes, rules.max_steps)
         with self._open() as file:
             self._check_header(file)
             self._offset, self._stamp = file.tell(), _stamp(file)
@@ -159,13 +183,24 @@ def shard_files(
     folder: Path, prefix: str, index: int, shard: Shard, rules: Rules
 ) -> dict[str, ShardFile]:
     """Open the file of each field of a shard."""
-    return {field: ShardFile(folder, prefix, index, field, shard, rules) for field in DTYPES}
+    return {field: ShardFile(folder, prefix, index, field, shard, rules) for field in FIELDS}
 
 
 @lru_cache
 def _step_codes(actions: int) -> np.ndarray:
     codes = np.arange(2**16)
-    return (codes < 2**10) & (np.maximum(*unpack_actions(codes)) < actions)
+    return (codes < 2**10) & (unpack_steps(2, [codes])[1].max(axis=0) < actions)
+
+
+def _are_rooms(rules: RoomRules, values: np.ndarray) -> bool:
+    """Whether the players and the coins lie within the room, and no cell has both colors."""
+    (rows, columns), players, coins = rules.grid_size, values[..., :2], values.view("<u4")[..., 1:]
+    player, last_cells = unpack_player(players), rows * columns % CELLS_PER_WORD
+    return not (
+        ((player.row >= rows) | (player.column >= columns) | (players >> 12 > BLUE_COIN)).any()
+        or (coins & (coins >> 1) & 0x55555555).any()
+        or (last_cells and (coins[..., -1] >> 2 * last_cells).any())
+    )
 
 
 def _stamp(file: BinaryIO) -> tuple[int, int, int]:
@@ -175,8 +210,8 @@ def _stamp(file: BinaryIO) -> tuple[int, int, int]:
 
 def _write_headers(files: Mapping[str, BinaryIO], episodes: int, rules: Rules) -> None:
     for field, file in files.items():
-        shape = shape_of(field, episodes, rules.max_steps)
+        shape, dtype = layout_of(rules, field, episodes, rules.max_steps)
         file.seek(0)
         np.lib.format.write_array_header_1_0(
-            file, {"descr": DTYPES[field].str, "fortran_order": False, "shape": shape}
+            file, {"descr": dtype.str, "fortran_order": False, "shape": shape}
         )

@@ -9,13 +9,12 @@ import numpy as np
 
 from coin_envs._support.checks import check_int
 from coin_envs._support.files import FilePath
-from coin_envs.core.boards import is_possible, is_possible_start
+from coin_envs.core.boards import is_possible, is_possible_start, pack_board
 from coin_envs.core.observation import read_boards
-from coin_envs.core.packed_game import pack_board
-from coin_envs.core.picks import pack_step
+from coin_envs.core.picks import pack_steps
 from coin_envs.core.presets import differences, make_rules
 from coin_envs.core.replay import check_steps
-from coin_envs.core.rules import Rules, check_bool
+from coin_envs.core.rules import Rules, check_bool, check_two_player_grid
 from coin_envs.core.transition import ABSENT, Board, Picks
 from coin_envs.datasets.folder import TO_OVERWRITE, claim
 from coin_envs.datasets.items import ARRAYS
@@ -40,7 +39,8 @@ def write(
 ) -> EpisodeDataset:
     """Store episodes that you played yourself as a dataset.
 
-    Every step is checked against the episodes' rules. If one fails, nothing is stored.
+    Every step is checked against the episodes' rules. If one fails, nothing is stored. The rules
+    must be those of two players on a grid; `record` stores the other games.
 
     Args:
         path: The dataset's folder. It must be new or empty, unless `overwrite` is true.
@@ -69,6 +69,8 @@ def write(
         if first is None:
             raise ValueError("there are no episodes to write")
         rules = make_rules(first.rules)
+        why = "it reads boards from observations, and checks them, only for two on a grid"
+        check_two_player_grid(rules, "datasets.write", f"{why}; use datasets.record")
         pieces = _pieces(rules, itertools.chain([first], batches), size)
         shards = tuple(
             write_shard(folder.path, index, rules, map(itemgetter(1), group))
@@ -76,7 +78,7 @@ def write(
         )
         if not shards:
             raise ValueError("there are no episodes to write")
-        folder.begin({}, {})
+        folder.begin(rules, {}, {})
         for shard in shards:
             folder.publish(shard)
         folder.finish(Manifest(rules, None, None, shards))
@@ -137,7 +139,7 @@ def _compact(rules: Rules, given: dict[str, np.ndarray], first: int) -> Trace:
     boards = read_boards(rules, given["obs"][:, :, 0], red, picks)
     shown = (boards.red != ABSENT) & (boards.blue != ABSENT) & is_possible(rules, boards)
     require(shown, "red's obs shows no board that these rules can give")
-    steps = pack_step(np, picks, red, blue).astype(np.uint16)
+    steps = np.array(pack_steps(np, picks.took, (red, blue)), np.uint16)
     probs = given["action_prob"].astype(np.float32)
     made = Trace(rules, np.stack(pack_board(boards)), steps, probs)
     spelled = made.episodes()

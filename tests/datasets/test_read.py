@@ -202,7 +202,7 @@ def test_verify_sees_one_changed_number(data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(version=3), "has format 3.*upgrade"),
+        (lambda m: m.update(version=4), "has format 4.*upgrade"),
         (lambda m: m.update(version="1"), "version must be an integer"),
         (lambda m: m.update(format="other"), "its format is not"),
         (lambda m: m.update(episodes=26), "add up to 26"),

@@ -5,17 +5,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from coin_envs import PRESETS, CoinGameBatch, Episodes, make_rules, rollout
+from coin_envs import CoinGameBatch, Episodes, make_rules, rollout
 from coin_envs.datasets import write
 from tests.datasets.parts import FIELDS, assert_holds, contents
-from tests.games import any_rules, coin_fields
+from tests.games import TWO_PLAYER_PRESETS, any_rules, coin_fields
 
 
 def played(rules="default", episodes=6, seed=0):
     return rollout("random", "random", episodes=episodes, rules=rules, seed=seed)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TWO_PLAYER_PRESETS)
 def test_presets_come_back(tmp_path, preset):
     episodes = played(preset, 40)
     data = write(tmp_path, episodes, shard_size=16)
