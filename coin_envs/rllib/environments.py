@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.tune.registry import register_env
 
-from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE, EPISODE, KEY1
+from coin_envs.core.packed_game import BEFORE_FIRST_EPISODE
 from coin_envs.core.presets import RulesLike, describe
 from coin_envs.core.rules import Rules
 from coin_envs.core.streams import seed_words
@@ -41,7 +41,7 @@ class SavedGames:
 
 
 class CoinGame(LiveEnv, MultiAgentEnv):
-    """One game between two agents, as an RLlib `MultiAgentEnv`.
+    """One game with an agent in each seat, as an RLlib `MultiAgentEnv`.
 
     Each field of the rules is an attribute, such as `max_steps`, `grid_size` and `asymmetric`. One
     that is assigned holds from the next reset, unless it would change a space and is refused.
@@ -49,7 +49,7 @@ class CoinGame(LiveEnv, MultiAgentEnv):
     Args:
         config: A dict or an `EnvContext`, which is not changed. All its keys are optional: `rules`
             (a preset's name, a `Rules` or its dict), any field that `make_rules` takes,
-            `players_ids` (red's id and blue's), `seed`, `same_obs_for_each_player`, and
+            `players_ids` (an id for each seat), `seed`, `same_obs_for_each_player`, and
             `output_additional_info` or `get_additional_info`.
 
     Raises:
@@ -79,7 +79,7 @@ class CoinGame(LiveEnv, MultiAgentEnv):
 
     @property
     def players_ids(self) -> list[Any]:
-        """Red's agent id, then blue's."""
+        """Each seat's agent id, from red's on."""
         return list(self._settings.players)
 
     @property
@@ -168,8 +168,8 @@ class CoinGame(LiveEnv, MultiAgentEnv):
         return self._by_player(obs), self._by_player(rewards), *flags, self._by_player(infos)
 
     def render(self) -> Any:
-        """Show the game, or the first of a batch: by default as a uint8 (size, size, 3) picture."""
-        return self._renderer.render(self._tracked.board())
+        """Show the game, or the first of a batch: by default as a uint8 RGB picture."""
+        return self._draw()
 
     def close(self) -> None:
         """Close the window of the "human" mode, if one is open."""
@@ -199,7 +199,8 @@ class CoinGame(LiveEnv, MultiAgentEnv):
             self._history = self._place.own_seed(self._game_seed(None))
         if state.rules != self._tracked.rules:
             self._switch()
-        self._history = mix(self._history, state.words[EPISODE : KEY1 + 1, 0].tolist())
+        rows = self._tracked.rows  # the episode's number and the stream's key follow the step count
+        self._history = mix(self._history, state.words[rows.t + 1 : rows.counts, 0].tolist())
         self._tracked.restore(state.words)
         self._tracked.seed(seed_words(self._history, count), self._tracked.everyone, 0)
 

@@ -24,11 +24,13 @@ class Fragment:
         columns: For each module, what happened in the M seats that it held, as arrays (T, M, ...).
             The observations are (T + 1, M, ...).
         size: T times the number of games.
+        players: The number of players in a game.
         gamma, lambda_: The config's values. RLlib does not pass the config to a connector.
     """
 
     columns: dict[str, dict[str, Any]]
     size: int
+    players: int
     gamma: float
     lambda_: float
 
@@ -39,7 +41,7 @@ class Fragment:
         return self.size
 
     def agent_steps(self) -> int:
-        return 2 * self.size
+        return self.players * self.size
 
 
 class FragmentsToBatch(ConnectorV2):

@@ -26,7 +26,7 @@ def to_policy(
             recurrent. Only RLlib's default PPO module is read from a path, and no code is run.
         rules: The rules that it was trained under. An algorithm or a checkpoint knows them if it
             played one of this package's environments. A module does not.
-        player: The seat, "red" or "blue", that a module was trained for. Of an algorithm or a
+        player: The seat, such as "red", that a module was trained for. Of an algorithm or a
             checkpoint it chooses that seat's module; by default each seat plays its own.
 
     Returns:
@@ -58,8 +58,9 @@ def to_policy(
             "a module does not know which rules it was trained under; give rules=, such as "
             "rules='default', or give the whole algorithm, which knows them"
         )
-    seat = None if player is None else check_player(player)
-    return module_policy(type(module).__name__, module, id(module), make_rules(rules), seat)
+    rules = make_rules(rules)
+    seat = None if player is None else check_player(player, rules.players)
+    return module_policy(type(module).__name__, module, id(module), rules, seat)
 
 
 def _algorithm_policy(algo: Any, rules: RulesLike | None, player: str | int | None) -> Policy:

@@ -7,7 +7,7 @@ from ray.rllib.algorithms.ppo import PPOConfig
 from coin_envs.core.presets import RulesLike, make_rules
 from coin_envs.core.rules import check_bool
 from coin_envs.core.step import check_size
-from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.policies.checkpoints.env_config import FLAT
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.environments import CoinGame
@@ -38,14 +38,14 @@ def ppo_config(
     """Make an RLlib PPO config in which each player has a policy of its own.
 
     Args:
-        rules: A preset's name, a `Rules`, or the dict of `Rules.to_dict()`. The networks get the
+        rules: A preset's name, a `Rules` or `RoomRules`, or its dict. The networks get the
             observations flattened, as float32.
         num_envs: The number of games that each env runner plays at once.
         batched: Whether a runner steps its games as one native batch, in place of RLlib's loop.
             That is faster, but refuses recurrent modules, custom connectors and episode callbacks.
 
     Returns:
-        A `PPOConfig` with the policies `player_red` and `player_blue`, to build or change further.
+        A `PPOConfig` with a policy for each seat, named `player_red`, `player_blue` and so on.
         Making it does not start Ray.
     """
     flat_rules = make_rules(rules, **FLAT)
@@ -60,7 +60,7 @@ def ppo_config(
         # A restore sends remote runners up to four states in a row. RLlib drops those past this
         # limit, 1 by default, and the runners then play on with untrained weights.
         .env_runners(max_requests_in_flight_per_env_runner=4)
-        .multi_agent(policies=set(AGENTS), policy_mapping_fn=own_policy)
+        .multi_agent(policies=set(agent_names(flat_rules)), policy_mapping_fn=own_policy)
         .rl_module(model_config={"fcnet_hiddens": [64, 64], "fcnet_activation": "relu"})
         .training(
             train_batch_size_per_learner=batch,

@@ -18,6 +18,7 @@ from ray.rllib.utils import metrics as keys
 from coin_envs._support.checks import unknown_name
 from coin_envs.core.step import check_size
 from coin_envs.engine.tracked_batch import TrackedBatch
+from coin_envs.envs.common import continue_streams
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.fragments import Fragment
 from coin_envs.rllib.seeding import mix, runner_parts
@@ -26,7 +27,7 @@ from coin_envs.rllib.seeding import mix, runner_parts
 class BatchedRunner(MultiAgentEnvRunner):
     """Samples `Fragment`s. Modules, weights, checkpoints and health are the stock runner's.
 
-    A seat is one player in one game. N games have 2 N seats, numbered with red's first.
+    A seat is one player in one game. N games of P players have P N seats, numbered with red's first.
     `policy_mapping_fn` assigns a module to each seat at the start of every episode.
     """
 
@@ -46,6 +47,7 @@ class BatchedRunner(MultiAgentEnvRunner):
         self._model, self._settings = env, env._settings  # it gives the spaces and the rules
         self.num_envs = check_size(env.rules, self.config.num_envs_per_env_runner)
         self._tracked = TrackedBatch(env.rules, self.num_envs)
+        self._players = env.rules.players
         self._needs_initial_reset = True
 
     def get_metrics(self) -> Any:
@@ -67,7 +69,8 @@ class BatchedRunner(MultiAgentEnvRunner):
         self._needs_initial_reset |= force_reset
         if num_timesteps is None:
             return self._sample_episodes(num_episodes or 0, explore)
-        per_step = self.num_envs * (2 if self.config.count_steps_by == "agent_steps" else 1)
+        by_agent = self.config.count_steps_by == "agent_steps"
+        per_step = self.num_envs * (self._players if by_agent else 1)
         left, fragments = math.ceil(num_timesteps / per_step), []
         while left:
             if self._needs_initial_reset:
@@ -96,7 +99,7 @@ class BatchedRunner(MultiAgentEnvRunner):
             for episode in (MultiAgentEpisode() for _ in range(games))
         ]
         seats: dict[str, list[int]] = {}
-        for player in (0, 1):
+        for player in range(self._players):
             for game, lineup in enumerate(self._lineups):
                 seats.setdefault(lineup[player], []).append(player * self.num_envs + game)
         for name in seats.keys() - self.module.keys():
@@ -104,10 +107,9 @@ class BatchedRunner(MultiAgentEnvRunner):
         self._seats = {name: np.array(held) for name, held in seats.items()}
         if self._model.rules != self._tracked.rules:  # a curriculum has assigned new ones
             old, self._tracked = self._tracked, TrackedBatch(self._model.rules, self.num_envs)
-            if old.started:
-                self._tracked.restore(old.snapshot())  # the random streams go on
+            continue_streams(old, self._tracked)
         self._obs = self._tracked.restart(None if self._tracked.started else self._game_seed())
-        self._returns, self._seconds = np.zeros((2, self.num_envs)), 0.0
+        self._returns, self._seconds = np.zeros((self._players, self.num_envs)), 0.0
         self._needs_initial_reset = False
 
     def _game_seed(self) -> int:
@@ -119,7 +121,7 @@ class BatchedRunner(MultiAgentEnvRunner):
     def _play(self, steps: int, explore: bool) -> Fragment:
         tracked, began = self._tracked, time.perf_counter()
         records: dict[str, list[dict]] = {name: [] for name in self._seats}
-        actions = np.zeros(2 * self.num_envs, np.int64)
+        actions = np.zeros(self._players * self.num_envs, np.int64)
         for module in self.module.values():
             if isinstance(module, torch.nn.Module):  # a fixed opponent need not be one
                 module.eval()  # or each forward pass ends by switching back to training mode
@@ -128,7 +130,7 @@ class BatchedRunner(MultiAgentEnvRunner):
                 records[name].append(self._act(self.module[name], _in(seats, self._obs), explore))
                 actions[seats] = _to_numpy(records[name][-1][Columns.ACTIONS])
             step = tracked.as_step()
-            tracked.step(actions.reshape(2, -1), tracked.everyone, step)
+            tracked.step(actions.reshape(self._players, -1), tracked.everyone, step)
             for name, seats in self._seats.items():
                 records[name][-1][Columns.REWARDS] = _in(seats, step.rewards)
             self._obs = step.obs
@@ -138,7 +140,8 @@ class BatchedRunner(MultiAgentEnvRunner):
         if not self._steps_left():
             self._finish()
         columns = {name: self._stack(name, rows) for name, rows in records.items()}
-        return Fragment(columns, steps * len(self._lineups), self.config.gamma, self.config.lambda_)
+        size = steps * len(self._lineups)
+        return Fragment(columns, size, self._players, self.config.gamma, self.config.lambda_)
 
     def _act(self, module: Any, obs: np.ndarray, explore: bool) -> dict[str, Any]:
         batch = {Columns.OBS: torch.from_numpy(obs).to(self._device)}
@@ -173,7 +176,7 @@ class BatchedRunner(MultiAgentEnvRunner):
         tracked, games = self._tracked, len(self._lineups)
         self.metrics.log_value(keys.NUM_EPISODES, games, reduce="sum")
         self.metrics.log_value(keys.NUM_EPISODES_LIFETIME, games, reduce="lifetime_sum")
-        summaries = [tracked.summaries(player, tracked.everyone) for player in (0, 1)]
+        summaries = [tracked.summaries(player, tracked.everyone) for player in range(self._players)]
         self._finished.extend(
             (game, lineup, tracked.rules.max_steps, self._returns, self._seconds, summaries)
             for game, lineup in enumerate(self._lineups)
@@ -197,7 +200,7 @@ class BatchedRunner(MultiAgentEnvRunner):
 
 
 def _in(seats: np.ndarray, array: np.ndarray) -> np.ndarray:
-    """What an array (2, N, ...) holds for those seats."""
+    """What an array (P, N, ...) holds for those seats."""
     return array.reshape(-1, *array.shape[2:])[seats]
 
 

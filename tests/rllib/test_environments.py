@@ -12,6 +12,7 @@ from ray.rllib.env.env_context import EnvContext
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 
 from coin_envs import PRESETS, CoinGameBatch, make_rules
+from coin_envs.core.rules import seat_names
 from coin_envs.rllib import (
     AsymCoinGame,
     AsymVectorizedCoinGame,
@@ -20,6 +21,7 @@ from coin_envs.rllib import (
     ppo_config,
     register_envs,
 )
+from tests.games import busy
 from tests.local_ray import private_home
 
 RED, BLUE = AGENTS = ("player_red", "player_blue")
@@ -46,36 +48,38 @@ def episode(env, seed=None):
     return play(env)
 
 
-@pytest.mark.parametrize("preset", [*PRESETS, make_rules("mate", noise=0.3, max_steps=30)])
+@pytest.mark.parametrize("preset", [*map(busy, PRESETS), make_rules(busy("mate"), noise=0.3)])
 @pytest.mark.parametrize("size", [None, 7])
 def test_plays_as_the_core_does(preset, size):
     config = {"rules": preset, "seed": 5}
     env = VectorizedCoinGame({**config, "batch_size": size}) if size else CoinGame(config)
     games, rng = CoinGameBatch(size or 1, rules=preset), np.random.default_rng(0)
     which = slice(None) if size else 0
+    agents = [f"player_{seat}" for seat in seat_names(preset)]
     for seed in (5, None):
         obs, infos = env.reset()
-        assert infos == {RED: {}, BLUE: {}}
-        np.testing.assert_array_equal([obs[RED], obs[BLUE]], games.reset(seed=seed)[:, which])
+        assert infos == {agent: {} for agent in agents}
+        np.testing.assert_array_equal([*obs.values()], games.reset(seed=seed)[:, which])
         own = other = 0
         for t in range(1, env.max_steps + 1):
-            actions = rng.integers(env.rules.num_actions, size=(2, size or 1))
+            actions = rng.integers(env.rules.num_actions, size=(len(agents), size or 1))
             step = games.step(actions)
             obs, rewards, ended, cut, infos = env.step(
-                dict(zip(AGENTS, actions[:, which], strict=True))
+                dict(zip(agents, actions[:, which], strict=True))
             )
-            own, other = own + step.took_own.sum(axis=1), other + step.took_other.sum(axis=1)
+            own = own + step.took_own.sum(axis=1)
+            other = other + step.took.sum(axis=(1, 2)) - step.took_own.sum(axis=1)
             assert env.step_count_in_current_episode == t
-            assert ended == dict.fromkeys((*AGENTS, "__all__"), False)
+            assert ended == dict.fromkeys((*agents, "__all__"), False)
             assert cut == dict.fromkeys(ended, t == env.max_steps)
-            for i, agent in enumerate(AGENTS):
+            for i, agent in enumerate(agents):
                 assert obs[agent] in env.observation_spaces[agent]
                 assert np.array_equal(obs[agent], step.obs[i, which])
                 assert np.array_equal(rewards[agent], step.rewards[i, which])
                 assert np.array_equal(infos[agent].pop("took_own"), step.took_own[i, which])
                 assert np.array_equal(infos[agent].pop("took_other"), step.took_other[i, which])
                 assert bool(infos[agent]) == cut["__all__"]
-        for i, agent in enumerate(AGENTS):
+        for i, agent in enumerate(agents):
             taken = own[i] + other[i]
             assert infos[agent] == {
                 "own_picks": own[i],
@@ -83,6 +87,25 @@ def test_plays_as_the_core_does(preset, size):
                 "pick_speed": taken / (env.max_steps * (size or 1)),
                 **({"pick_own_color": own[i] / taken} if taken else {}),
             }
+
+
+def test_each_seat_needs_an_id():
+    env = CoinGame({"rules": "loqa3", "players_ids": [2, 1, 0]})
+    check_multiagent_environments(env)
+    assert env.possible_agents == [2, 1, 0]
+    for ids in (["a", "b"], ["a", "b", "a"]):
+        with pytest.raises(ValueError, match="3 different ids"):
+            CoinGame({"rules": "loqa3", "players_ids": ids})
+
+
+def test_a_look_ahead_in_a_room_draws_its_own_coins():
+    def futures():
+        env = CoinGame({"rules": busy("meltingpot"), "seed": 0})
+        env.reset()
+        state, real = env._save_env(), play(env)
+        return [real, *(env._load_env(state) or play(env) for _ in range(2))]
+
+    assert futures() == futures() and len(set(futures())) == 3
 
 
 @pytest.mark.parametrize("cls", CLASSES)
@@ -156,7 +179,7 @@ def test_the_last_steps_statistics_can_be_left_out(key):
         (AsymCoinGame, {"asymmetric": False}, "asymmetric=False"),
         (AsymVectorizedCoinGame, {"asymmetric": False}, "asymmetric=False"),
         (CoinGame, {"players_ids": "ab"}, "must be a list"),
-        (CoinGame, {"players_ids": ["a", "a"]}, "two different"),
+        (CoinGame, {"players_ids": ["a", "a"]}, "2 different"),
         (CoinGame, {"players_ids": ["a", "__all__"]}, "__all__"),
         (CoinGame, {"seed": -1}, "seed must be"),
         (CoinGame, {"get_additional_info": "false"}, "True or False"),

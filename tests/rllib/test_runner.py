@@ -10,9 +10,11 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.utils.postprocessing.value_predictions import compute_value_targets
 
 from coin_envs import CoinGameBatch, make_rules
+from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.rllib import ppo_config
 from coin_envs.rllib.fragments import FragmentsToBatch
 from coin_envs.rllib.runner import BatchedRunner
+from tests.games import busy
 
 RED, BLUE = AGENTS = ("player_red", "player_blue")
 NOISY = make_rules("asymmetric", noise=0.2, edges="walls", next_owner="random")
@@ -65,6 +67,24 @@ def test_samples_and_metrics_are_those_of_the_real_game():
         assert result["agent_episode_returns_mean"][agent] == pytest.approx(returns[:, i].mean())
         assert result["pick_speed"][agent] == pytest.approx(taken.mean() / 20)
         assert result["pick_own_color"][agent] == pytest.approx(share.mean())
+
+
+@pytest.mark.parametrize("name", ["mate4", "meltingpot"])
+def test_a_larger_game_is_sampled_and_counted_by_seat(name):
+    rules = busy(name)
+    agents, players = agent_names(rules), rules.players
+    runner = BatchedRunner(config=batched(rules).multi_agent(count_steps_by="agent_steps"))
+    (fragment,) = runner.sample(num_timesteps=8 * 50 * players)
+    assert (fragment.env_steps(), fragment.agent_steps()) == (8 * 50, 8 * 50 * players)
+    games = CoinGameBatch(8, rules=rules, obs_flat=True, obs_dtype="float32")
+    games.reset(seed=runner._game_seed())
+    columns = [fragment.columns[agent] for agent in agents]
+    played = [games.step(each) for each in np.stack([c["actions"] for c in columns], axis=1)]
+    returns = metrics(runner)["agent_episode_returns_mean"]
+    for seat, (agent, got) in enumerate(zip(agents, columns, strict=True)):
+        np.testing.assert_array_equal(got["obs"][1:], [step.obs[seat] for step in played])
+        np.testing.assert_array_equal(got["rewards"], [step.rewards[seat] for step in played])
+        assert returns[agent] == pytest.approx(got["rewards"].sum() / 8)
 
 
 def test_the_train_batch_has_rllibs_value_targets():

@@ -17,9 +17,11 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 
 from coin_envs import make_rules, rollout
 from coin_envs.analysis import evaluate, league
+from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.policies import save_policy
 from coin_envs.policies.checkpoints.reading import is_checkpoint
 from coin_envs.rllib import AsymCoinGame, CoinGame, ppo_config, to_policy
+from tests.games import busy
 
 
 def make_module(rules="default", inference_only=True, **model):
@@ -178,6 +180,20 @@ def test_a_checkpoint_gives_its_rules_and_a_module_for_each_seat(tmp_path):
         np.testing.assert_array_equal(played.action_prob, expected.action_prob)
     with pytest.raises(ValueError, match="was trained under loqa with"):
         to_policy(tmp_path, rules="default")
+
+
+@pytest.mark.parametrize("name", ["mate4", "meltingpot"])
+def test_a_checkpoint_of_a_larger_game_plays_each_seat_with_its_module(tmp_path, name):
+    rules = busy(name)
+    modules = save_run(tmp_path / "ppo", ppo_config(rules))
+    live = [to_policy(modules[agent], rules, agent) for agent in agent_names(rules)]
+    played = rollout(tmp_path / "ppo", episodes=2)
+    assert played.rules == rules
+    np.testing.assert_array_equal(played.action_prob, rollout(*live, episodes=2).action_prob)
+    last = to_policy(tmp_path / "ppo", player=rules.players - 1)
+    np.testing.assert_array_equal(probabilities(last), probabilities(live[-1]))
+    with pytest.raises(ValueError, match="policy 'ppo' was made for"):
+        rollout(tmp_path / "ppo", rules="mate", episodes=1)
 
 
 def test_a_checkpoint_plays_in_a_league_and_on_the_command_line(cli, tmp_path):

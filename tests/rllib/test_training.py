@@ -14,7 +14,9 @@ from ray.rllib.examples.rl_modules.classes.random_rlm import RandomRLModule
 
 from coin_envs import PRESETS, make_rules
 from coin_envs.analysis import evaluate, league
+from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.rllib import ppo_config, register_envs, to_policy
+from tests.games import busy
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
 
@@ -27,9 +29,9 @@ def episodes_for(preset):
     return 40 if PRESETS[preset].pickup == "both" else 4
 
 
-def small(batched, rules="default"):
-    steps = episodes_for(rules) * make_rules(rules).max_steps
-    config = ppo_config(rules, num_envs=4, batched=batched).debugging(seed=0)
+def small(batched, preset="default"):
+    steps = episodes_for(preset) * busy(preset).max_steps
+    config = ppo_config(busy(preset), num_envs=4, batched=batched).debugging(seed=0)
     return config.training(train_batch_size_per_learner=steps, minibatch_size=steps, num_epochs=1)
 
 
@@ -60,13 +62,13 @@ def check_picks(result):
 @BOTH_WAYS
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_trains(preset, batched):
-    length = PRESETS[preset].max_steps
-    assert ppo_config(preset, batched=batched).total_train_batch_size >= 64 * length
+    whole, length = PRESETS[preset].max_steps, busy(preset).max_steps
+    assert ppo_config(preset, batched=batched).total_train_batch_size >= 64 * min(whole, 256)
     result = first_result(batched, preset)
     check_picks(result["env_runners"])
     assert result["env_runners"]["num_env_steps_sampled_lifetime"] == episodes_for(preset) * length
     assert result["env_runners"]["episode_len_mean"] == length
-    for agent in AGENTS:
+    for agent in agent_names(PRESETS[preset]):
         assert np.isfinite(result["learners"][agent]["total_loss"])
 
 

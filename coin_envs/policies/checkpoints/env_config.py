@@ -12,7 +12,7 @@ from coin_envs.core.presets import SETTINGS, make_rules, with_asymmetry
 from coin_envs.core.rules import Rules, check_bool
 from coin_envs.core.step import check_size
 from coin_envs.core.streams import check_seed
-from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.engine.tracked_batch import agent_names
 
 # The name of the class that each id registers.
 CLASS_OF_ID = {
@@ -43,7 +43,7 @@ class Settings:
 
     policy_rules: Rules
     obs_format: dict[str, Any]
-    players: tuple[Any, Any]
+    players: tuple[Any, ...]
     seed: int | None
     summarize: bool
     batch_size: int
@@ -80,7 +80,7 @@ def read_config(config: Mapping[str, Any], class_name: str) -> Settings:
     return Settings(
         policy_rules=rules,
         obs_format=obs_format,
-        players=_players(config.get("players_ids", AGENTS)),
+        players=_players(config.get("players_ids", agent_names(rules)), rules.players),
         seed=None if config.get("seed") is None else check_seed(config["seed"]),
         summarize=_summarize(config),
         batch_size=size,
@@ -102,14 +102,14 @@ def _rules(config: Mapping[str, Any], asymmetric: bool) -> Rules:
     return make_rules(rules, obs_view="shared" if shared else "own")
 
 
-def _players(ids: Any) -> tuple[Any, Any]:
+def _players(ids: Any, count: int) -> tuple[Any, ...]:
     if isinstance(ids, str) or not isinstance(ids, Sequence):
-        raise TypeError(f"players_ids must be a list of red's id and blue's, got {ids!r}")
+        raise TypeError(f"players_ids must be a list of red's id, blue's and so on, got {ids!r}")
     if not all(isinstance(each, str | int) for each in ids):
         raise TypeError(f"players_ids must hold strings or integers, got {ids!r}")
-    if len(ids) != 2 or ids[0] == ids[1] or "__all__" in ids:
-        raise ValueError(f"players_ids must be two different ids, neither '__all__', got {ids!r}")
-    return ids[0], ids[1]
+    if not len(ids) == len(set(ids)) == count or "__all__" in ids:
+        raise ValueError(f"players_ids must be {count} different ids, none '__all__', got {ids!r}")
+    return tuple(ids)
 
 
 def _summarize(config: Mapping[str, Any]) -> bool:

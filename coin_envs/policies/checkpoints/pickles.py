@@ -57,7 +57,7 @@ def read_pickle(path: Path) -> Any:
 
 
 def plain(item: Any) -> Any:
-    """Convert pickled arrays, NumPy scalars and plain values. A `Rules` becomes its dict."""
+    """Convert pickled arrays, NumPy scalars and plain values. Rules become their dict."""
     if item is None or isinstance(item, str | int | float):
         return item
     if isinstance(item, list | tuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 from coin_envs.core.presets import RulesLike, describe, make_rules
 from coin_envs.core.rules import Rules, check_player
-from coin_envs.engine.tracked_batch import AGENTS
+from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.policies.checkpoints.env_config import FLAT, class_named, read_config
 from coin_envs.policies.checkpoints.pickles import ARGUMENTS, WEIGHTS, plain, read_pickle
 from coin_envs.policies.translation import BuiltPolicy, PairPolicy
@@ -87,7 +87,7 @@ def trained_policy(
         env_config: The environment's config.
         connectors: The full name of each connector's class, between environment and modules.
         rules: The rules of the training. They are needed only if `env` is not of this package.
-        player: Chooses one seat's module, which then plays both seats.
+        player: Chooses one seat's module, which then plays every seat.
 
     Raises:
         ValueError: A connector cannot be repeated, the rules are unknown or not those of the
@@ -108,7 +108,7 @@ def trained_policy(
 
         return module_policy(name, *load(module), rules, seat)
 
-    seat = None if player is None else check_player(player)
+    seat = None if player is None else check_player(player, rules.players)
     if len(modules) == 1:
         if seat is None and modules[0] in agents:
             seat = agents.index(modules[0])
@@ -135,7 +135,7 @@ def _rules_and_agents(
                 f"the rules of {name!r} are unknown, because it names {cause}; say which it was "
                 "trained under, as in to_policy(..., rules='default')"
             )
-        return given, AGENTS
+        return given, agent_names(given)
     settings = read_config(env_config, class_name)
     own = settings.policy_rules
     if given is not None and make_rules(given, **FLAT) != make_rules(own, **FLAT):

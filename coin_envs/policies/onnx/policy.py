@@ -8,18 +8,19 @@ import numpy as np
 
 from coin_envs._support.checks import check_int, check_version
 from coin_envs.core.presets import make_rules
-from coin_envs.core.rules import Rules, check_player
+from coin_envs.core.rules import Rules, check_player, is_two_player_grid
 from coin_envs.inference.onnx_graph import OnnxGraph
 from coin_envs.policies.networks import ObservationPolicy
 from coin_envs.policies.onnx.wiring import Wiring
 from coin_envs.policies.play.views import LazyView
 from coin_envs.policies.protocol import PlayerView, are_probabilities
 
-_KEY, _FORMAT = "coin_envs.policy", 1
+_KEY = "coin_envs.policy"
+_FORMAT = 2  # format 1 holds two players on a grid, and is still written for those
 
 
 class OnnxPolicy(ObservationPolicy):
-    """An ONNX model of the observation. It keeps nothing between calls, so it can play both seats.
+    """An ONNX model of the observation. It keeps nothing between calls, so it can play every seat.
 
     Attributes:
         exported: Whether `export_onnx` wrote the file.
@@ -66,7 +67,8 @@ class OnnxPolicy(ObservationPolicy):
 
 def header(rules: Rules, player: int | None) -> dict[str, str]:
     """Return the metadata by which a file states the rules and the seat that it was made for."""
-    return {_KEY: json.dumps({"version": _FORMAT, "rules": rules.to_dict(), "player": player})}
+    version = 1 if is_two_player_grid(rules) else _FORMAT
+    return {_KEY: json.dumps({"version": version, "rules": rules.to_dict(), "player": player})}
 
 
 def _read_header(path: Path, text: str) -> tuple[Rules, int | None]:
@@ -74,8 +76,8 @@ def _read_header(path: Path, text: str) -> tuple[Rules, int | None]:
         entries = json.loads(text)
         version = check_int("version", entries["version"], 1)
         if version <= _FORMAT:
-            rules = make_rules(**entries["rules"])
-            player = None if entries["player"] is None else check_player(entries["player"])
+            rules, seat = make_rules(**entries["rules"]), entries["player"]
+            player = None if seat is None else check_player(seat, rules.players)
     except (KeyError, TypeError, ValueError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} has a damaged entry {_KEY!r}: {reason}") from None

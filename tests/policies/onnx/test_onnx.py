@@ -11,6 +11,7 @@ import pytest
 from coin_envs import PRESETS, make_rules, rollout
 from coin_envs.analysis import evaluate
 from coin_envs.policies import as_policy, export_onnx, save_policy
+from tests.games import busy
 
 onnx = pytest.importorskip("onnx")
 torch = pytest.importorskip("torch")
@@ -136,6 +137,22 @@ def test_a_loaded_export_can_be_saved_again_with_a_seat(seatless, tmp_path):
     assert_same_play(tmp_path / "blue.onnx", as_policy(linear(), "marltoolbox", "blue"))
 
 
+@pytest.mark.parametrize(("name", "seat"), [("mate4", 3), ("socialjax", 1)])
+def test_a_larger_game_is_exported_with_its_rules_and_seat(tmp_path, name, seat):
+    rules, path = busy(name), tmp_path / "agent.onnx"
+    layer = torch.nn.Linear(np.prod(rules.obs_shape), rules.num_actions)
+    policy = as_policy(torch.nn.Sequential(torch.nn.Flatten(), layer), rules, seat)
+    save_policy(policy, path)
+    assert (as_policy(path).rules, as_policy(path).player) == (rules, seat)
+    assert json.loads(onnx.load(path).metadata_props[0].value)["version"] == 2
+    assert_same_play(path, policy, rules)
+    for other in ("mate", "meltingpot"):
+        with pytest.raises(ValueError, match="policy 'agent' was made for"):
+            rollout(path, "random", rules=other, episodes=1)
+    with pytest.raises(ValueError, match="policy 'policy_v1' was made for"):
+        rollout(SAMPLE, "random", rules=rules, episodes=1)
+
+
 def test_format_1_still_plays_as_the_module_that_it_was_made_of():
     policy = as_policy(SAMPLE)
     assert (policy.rules, policy.player) == (PRESETS["lola"], 1)
@@ -148,7 +165,7 @@ def test_format_1_still_plays_as_the_module_that_it_was_made_of():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: json.dumps({"version": 2}), "format 2.*upgrade"),
+        (lambda header: json.dumps({"version": 3}), "format 3.*upgrade"),
         (lambda header: json.dumps({"version": 1, "player": 0}), "damaged.*lacks 'rules'"),
         (lambda header: json.dumps({**header, "player": 2}), "damaged.*player"),
         (lambda header: "{", "damaged"),
