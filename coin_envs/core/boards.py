@@ -122,11 +122,6 @@ def distance(rules: Rules, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
     return np.minimum(rows, side - rows) + np.minimum(columns, side - columns)
 
 
-def to_coordinates(xp: Any, side: int, first: Word, second: Word, dtype: Any) -> Any:
-    """Do `rows_and_columns` for two arrays of cells."""
-    return rows_and_columns(xp, side, [first, second], dtype)
-
-
 def rows_and_columns(xp: Any, side: int, each: Sequence[Word], dtype: Any) -> Any:
     """P arrays of cells (...) as rows and columns (P, ..., 2), with -1 where absent."""
     cells = xp.stack(each)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from coin_envs.core import streams
 from coin_envs.core.boards import pack_board as pack_board
-from coin_envs.core.boards import unpack_board as unpack_board
 from coin_envs.core.params import Flag, Params, Word, branch, narrow
 from coin_envs.core.transition import Took, slip
 from coin_envs.core.variant import Variant

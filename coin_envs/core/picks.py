@@ -80,19 +80,9 @@ def pick_code(xp: Any, picks: Picks) -> Word:
     return bits[0] | bits[1] | bits[2] | bits[3]
 
 
-def pack_step(xp: Any, picks: Picks, red_action: Word, blue_action: Word) -> Word:
-    """Pack a step into ten bits: four for the pick code, and then three for each action."""
-    return pack_steps(xp, picks.took, (red_action, blue_action))[0]
-
-
 def unpack_picks(step: Word) -> Picks:
     """The picks of a pick code or a packed step."""
     return Picks._make((step & (1 << i)) != 0 for i in range(4))
-
-
-def unpack_actions(step: Word) -> tuple[Word, Word]:
-    """Red's and blue's action in a packed step."""
-    return (step >> 4) & 7, (step >> 7) & 7
 
 
 def code_seen_by(step: Word, player: int) -> Word:

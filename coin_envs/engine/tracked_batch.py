@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from coin_envs.core.boards import unpack_board
 from coin_envs.core.picks import pick_statistics, unpack_steps
 from coin_envs.core.rules import Rules, seat_names
 from coin_envs.core.step import Step, check_size
 from coin_envs.core.table import Table
-from coin_envs.core.transition import Board
 from coin_envs.engine.cpu import table_kernels
 from coin_envs.engine.cpu.games import NO_OBS, CpuGames, obs_bytes
-
-AGENTS = ("player_red", "player_blue")
 
 
 def agent_names(rules: Rules) -> tuple[str, ...]:
@@ -45,11 +41,6 @@ class TrackedBatch(CpuGames):
     def last_steps(self) -> np.ndarray:
         """Each game's last step as `pack_steps` packs it: uint32 (words, N), a view. 0 at t = 0."""
         return self.state[self.rows.last_step :]
-
-    @property
-    def last_step(self) -> np.ndarray:
-        """The one word of `last_steps` that two players need: uint32 (N,), a view."""
-        return self.state[self.rows.last_step]
 
     @property
     def took(self) -> np.ndarray:
@@ -114,11 +105,6 @@ class TrackedBatch(CpuGames):
         step, obs = self._scratch
         self.play_into(obs if observe else NO_OBS, step)
         return step
-
-    def board(self, game: int = 0) -> Board:
-        """One game's cells, on a grid."""
-        self.check_started()
-        return unpack_board(*self.boards[:, game].tolist())
 
     def counts(self, player: int) -> np.ndarray:
         """The player's own and other picks in each game's episode so far: int64 (2, N)."""

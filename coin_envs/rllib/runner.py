@@ -27,7 +27,7 @@ from coin_envs.rllib.seeding import mix, runner_parts
 class BatchedRunner(MultiAgentEnvRunner):
     """Samples `Fragment`s. Modules, weights, checkpoints and health are the stock runner's.
 
-    A seat is one player in one game. N games of P players have P N seats, numbered with red's first.
+    A seat is one player in one game. N games have P N seats, numbered with red's first.
     `policy_mapping_fn` assigns a module to each seat at the start of every episode.
     """
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from coin_envs import PRESETS, CoinGameBatch, rollout
-from tests.games import TWO_PLAYER_PRESETS, play
+from tests.games import TWO_PLAYER_PRESETS, busy, play
 
 STORED = Path(__file__).parents[1] / "data/trajectories.json"
 LARGER = STORED.with_name("trajectories_larger.json")
@@ -34,6 +34,14 @@ def fingerprint(name):
     return {"step": digest(stepped(name)), "rollout": digest(played), "rules": rules}
 
 
+def larger_fingerprint(name):
+    """The actions of `random` show the stream of every seat, and those of `defect` its paths."""
+    episodes = rollout("defect", "random", episodes=5, rules=busy(name), seed=7)
+    played = [episodes.obs, episodes.actions, episodes.rewards, episodes.action_prob]
+    rules = PRESETS[name].to_dict()
+    return {"step": digest(stepped(name)), "rollout": digest(played), "rules": rules}
+
+
 @pytest.mark.parametrize("name", TWO_PLAYER_PRESETS)
 def test_the_stored_trajectory(name):
     assert fingerprint(name) == json.loads(STORED.read_text())[name]
@@ -42,4 +50,4 @@ def test_the_stored_trajectory(name):
 @pytest.mark.parametrize("name", [name for name in PRESETS if name not in TWO_PLAYER_PRESETS])
 def test_the_stored_trajectory_of_a_larger_game(name):
     stored = json.loads(LARGER.read_text())[name]
-    assert {"step": digest(stepped(name)), "rules": PRESETS[name].to_dict()} == stored
+    assert larger_fingerprint(name) == stored

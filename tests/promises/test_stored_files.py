@@ -1,4 +1,4 @@
-"""Files that the first release wrote, in `tests/data/`, open or resume for good.
+"""Files that a release wrote, in `tests/data/`, open or resume for good.
 
 Finished datasets, plain journals, policies and states are tested beside their own code.
 """
@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from coin_envs import make_rules, rollout
+from coin_envs import CoinGameBatch, GameState, make_rules, rollout
 from coin_envs.datasets import EpisodeDataset, record
 from coin_envs.trials import LogUniform, RandomSearch, run
+from tests.games import assert_same, busy, play
 
 DATA = Path(__file__).parents[1] / "data"
 FIELDS = ("obs", "actions", "rewards", "took_own", "took_other", "action_prob")
@@ -38,6 +39,16 @@ def test_a_pickled_rules_is_the_same_rules():
     assert make_rules(old, max_steps=3) == make_rules(new, max_steps=3)
     played = [rollout("grim", "random", episodes=2, rules=rules).obs for rules in (old, new)]
     np.testing.assert_array_equal(*played)
+
+
+@pytest.mark.parametrize("name", ["mate4", "meltingpot"])
+def test_a_state_of_format_2_plays_on(name):
+    """It was saved after nine steps."""
+    games, loaded = (CoinGameBatch(3, rules=busy(name)) for _ in range(2))
+    games.reset(seed=6)
+    play(games, 9)
+    loaded.set_state(GameState.load(DATA / f"state_v2_{name}.npz"))
+    assert_same(play(loaded, 45), play(games, 45))
 
 
 def test_an_unfinished_recording_resumes(tmp_path):

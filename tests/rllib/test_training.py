@@ -26,7 +26,7 @@ BOTH_WAYS = pytest.mark.parametrize("batched", [False, True], ids=["stock", "bat
 
 def episodes_for(preset):
     """Enough for some picks, which are rare where both players must stand on the coin."""
-    return 40 if PRESETS[preset].pickup == "both" else 4
+    return 40 if preset == "mixed_motive" else 4
 
 
 def small(batched, preset="default"):
