@@ -24,7 +24,7 @@ from coin_envs.policies.translation import table_at_hand
 
 _FIRST_ROUND = 200  # the fewest episodes whose variance may end the sampling
 _MOST_STEPS = 10**9  # that a tolerance may need, unless the caller limits the episodes
-_MOST_GAMES = 2**15  # in a batch of several matches
+_MOST_GAMES = 2**16  # in a batch of several matches
 _TABLE_STEPS = 2**26  # that two tables play between two updates of the progress bar
 
 # Calls each job, perhaps side by side, and yields the results in the jobs' order.

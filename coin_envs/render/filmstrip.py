@@ -34,14 +34,17 @@ def filmstrip(frames: Sequence[Frame], steps: Iterable[int] | None = None) -> Fi
     width = height * images[0].width / images[0].height
     rows = math.ceil(len(chosen) / max(1, round(_WIDTH / width)))
     columns = math.ceil(len(chosen) / rows)
+    captions = [_caption(frame) for frame in chosen]
+    lines, legend_rows = 1 + max(each.count("\n") for each in captions), math.ceil(players / 4)
     figure = new_figure(
-        max(2.0 * min(players, 4), width * columns), (height + 0.35 + 0.1 * players) * rows + 0.4
+        max(2.0 * min(players, 4), width * columns),
+        (height + 0.25 + 0.15 * lines) * rows + 0.1 + 0.3 * legend_rows,
     )
-    for index, (frame, image) in enumerate(zip(chosen, images, strict=True), 1):
-        axes = figure.add_subplot(rows, columns, index, frame_on=False, xticks=[], yticks=[])
+    for index, (frame, image) in enumerate(zip(chosen, images, strict=True)):
+        axes = figure.add_subplot(rows, columns, index + 1, frame_on=False, xticks=[], yticks=[])
         axes.imshow(image)
         axes.set_title(f"step {frame.t}", size=10, pad=3)
-        axes.set_xlabel(_caption(frame), size=9, labelpad=2)
+        axes.set_xlabel(captions[index], size=9, labelpad=2)
     keys = [Line2D([], [], marker=MARKERS[p], color=COLORS[p], ls="none") for p in range(players)]
     labels = [plot_label(label) for label in frames[0].labels]
     figure.legend(keys, labels, loc="outside upper center", ncols=min(players, 4), frameon=False)
