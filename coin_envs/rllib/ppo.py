@@ -5,10 +5,11 @@ from typing import Any
 from ray.rllib.algorithms.ppo import PPOConfig
 
 from coin_envs.core.presets import RulesLike, make_rules
-from coin_envs.core.rules import check_bool
+from coin_envs.core.rules import Rules, check_bool
 from coin_envs.core.step import check_size
 from coin_envs.engine.tracked_batch import agent_names
 from coin_envs.policies.checkpoints.env_config import FLAT
+from coin_envs.policies.play.episodes import episode_bytes
 from coin_envs.rllib import metrics, refusals
 from coin_envs.rllib.environments import CoinGame
 from coin_envs.rllib.fragments import make_connector
@@ -16,6 +17,7 @@ from coin_envs.rllib.runner import BatchedRunner
 
 _TRAIN_BATCH = 5120
 _LONGEST_WHOLE_EPISODE = 256
+_EPISODES_BYTES = 2**28  # RLlib's stock runner keeps each episode's observations until it ends
 
 
 class BatchedPPOConfig(PPOConfig):
@@ -33,14 +35,15 @@ class BatchedPPOConfig(PPOConfig):
 
 
 def ppo_config(
-    rules: RulesLike = "default", num_envs: int = 64, batched: bool = False
+    rules: RulesLike = "default", num_envs: int | None = None, batched: bool = False
 ) -> PPOConfig:
     """Make an RLlib PPO config in which each player has a policy of its own.
 
     Args:
         rules: A preset's name, a `Rules` or `RoomRules`, or its dict. The networks get the
             observations flattened, as float32.
-        num_envs: The number of games that each env runner plays at once.
+        num_envs: The number of games that each env runner plays at once. The default is 64, or
+            fewer if their episodes would take more than 256 MiB, as in a room.
         batched: Whether a runner steps its games as one native batch, in place of RLlib's loop.
             That is faster, but refuses recurrent modules, custom connectors and episode callbacks.
 
@@ -49,7 +52,7 @@ def ppo_config(
         Making it does not start Ray.
     """
     flat_rules = make_rules(rules, **FLAT)
-    count = check_size(flat_rules, num_envs)
+    count = check_size(flat_rules, _default_envs(flat_rules) if num_envs is None else num_envs)
     config = _batched() if check_bool("batched", batched) else _stock()
     env_config = {"rules": rules, **FLAT}
     # Enough for every game to end, so that the first result already has returns.
@@ -78,6 +81,11 @@ def ppo_config(
 def own_policy(agent_id: Any, episode: Any = None, **_: Any) -> Any:
     """Each agent plays the policy of its name."""
     return agent_id
+
+
+def _default_envs(rules: Rules) -> int:
+    fitting = _EPISODES_BYTES // episode_bytes(rules, rules.max_steps)
+    return next((count for count in (64, 32, 16, 8, 4, 2) if count <= fitting), 1)
 
 
 def _stock() -> PPOConfig:

@@ -1,6 +1,5 @@
 """Stable-Baselines3 and TorchRL on the environments."""
 
-
 import gymnasium
 import numpy as np
 import pytest

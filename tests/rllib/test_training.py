@@ -63,7 +63,9 @@ def check_picks(result):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_trains(preset, batched):
     whole, length = PRESETS[preset].max_steps, busy(preset).max_steps
-    assert ppo_config(preset, batched=batched).total_train_batch_size >= 64 * min(whole, 256)
+    config, games = ppo_config(preset, batched=batched), {"meltingpot": 32, "socialjax": 16}
+    assert config.num_envs_per_env_runner == games.get(preset, 64)
+    assert config.total_train_batch_size >= games.get(preset, 64) * min(whole, 256)
     result = first_result(batched, preset)
     check_picks(result["env_runners"])
     assert result["env_runners"]["num_env_steps_sampled_lifetime"] == episodes_for(preset) * length
