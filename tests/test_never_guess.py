@@ -60,7 +60,7 @@ def test_a_run_plays_each_seat_with_its_own_half():
     save_policy(run, "run.npz")
     for policy in (run, "run.npz"):
         assert evaluate(policy, policy).reward_per_step == pytest.approx(run.reward_per_step)
-    assert league([run]).standings["optimum"].self_play == pytest.approx(run.reward_per_step[0])
+    assert league([run]).standings[run.name].self_play == pytest.approx(run.reward_per_step[0])
     for group in ((run.red, run.blue), [run.blue, "grim", run.red]):
         with pytest.raises(ValueError, match="two seeds or one pair"):
             league({"ours": group})

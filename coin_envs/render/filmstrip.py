@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from coin_envs._support.figures import new_figure, save_figure
 from coin_envs._support.files import FilePath
@@ -35,19 +36,23 @@ def filmstrip(frames: Sequence[Frame], steps: Iterable[int] | None = None) -> Fi
     rows = math.ceil(len(chosen) / max(1, round(_WIDTH / width)))
     columns = math.ceil(len(chosen) / rows)
     captions = [_caption(frame) for frame in chosen]
-    lines, legend_rows = 1 + max(each.count("\n") for each in captions), math.ceil(players / 4)
-    figure = new_figure(
-        max(2.0 * min(players, 4), width * columns),
-        (height + 0.25 + 0.15 * lines) * rows + 0.1 + 0.3 * legend_rows,
-    )
+    # Sizes are in inches. A cell holds a title, the picture and its caption.
+    below = 0.1 + 0.17 * (1 + max(each.count("\n") for each in captions))
+    cell_height, legend_height = 0.25 + height + below, 0.1 + 0.25 * math.ceil(players / 4)
+    size = max(2.0 * min(players, 4), width * columns), cell_height * rows + legend_height
+    figure, cell_width = new_figure(*size), size[0] / columns
+    figure.set_layout_engine("none")  # matplotlib's layouts cut off long captions under pictures
     for index, (frame, image) in enumerate(zip(chosen, images, strict=True)):
-        axes = figure.add_subplot(rows, columns, index + 1, frame_on=False, xticks=[], yticks=[])
+        left, bottom = index % columns * cell_width, (rows - 1 - index // columns) * cell_height
+        box = Bbox.from_bounds(left + 0.04, bottom + below, cell_width - 0.08, height)
+        bounds = box.transformed(figure.dpi_scale_trans - figure.transFigure).bounds
+        axes = figure.add_axes(bounds, frame_on=False, xticks=[], yticks=[])
         axes.imshow(image)
         axes.set_title(f"step {frame.t}", size=10, pad=3)
         axes.set_xlabel(captions[index], size=9, labelpad=2)
     keys = [Line2D([], [], marker=MARKERS[p], color=COLORS[p], ls="none") for p in range(players)]
     labels = [plot_label(label) for label in frames[0].labels]
-    figure.legend(keys, labels, loc="outside upper center", ncols=min(players, 4), frameon=False)
+    figure.legend(keys, labels, loc="upper center", ncols=min(players, 4), frameon=False)
     return figure
 
 

@@ -130,7 +130,7 @@ def test_no_file_is_overwritten_without_force(cli, line, tmp_path):
     ("line", "message"),
     [
         ("play tit_for_tta defect", "did you mean 'tit_for_tat'"),
-        ("play random", "Missing argument"),
+        ("play", "Missing argument"),
         ("play missing.npz random", "missing.npz"),
         ("play random random --rules loka", "did you mean 'loqa'"),
         ("play random random --set grid=4", "did you mean 'grid_size'"),

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from coin_envs import PRESETS, make_rules, rollout
+from coin_envs import make_rules, rollout
 from coin_envs.analysis import MarkovGame, best_response, evaluate
 from coin_envs.policies import as_policy, save_policy
 from tests.agents import Recurrent
+from tests.games import TWO_PLAYER_PRESETS
 
 SMALL = make_rules(grid_size=2, max_steps=5, tie="red", payoffs=((1, 2, -3), (3, 1, -1)))
 
@@ -18,7 +19,7 @@ def any_policy(game, seed):
     return np.random.default_rng(seed).dirichlet(np.ones(game.shape[2]), game.shape[:2])
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", TWO_PLAYER_PRESETS)
 def test_returns_are_those_of_evaluate(name):
     rules = make_rules(name, max_steps=4, noise=0.2 * (name == "mate"))
     game = MarkovGame(rules, memory="debt")
