@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from coin_envs.codegen.lanes import BYTE, HALF, INDEX, WORD, Emitter, Lanes, shuffle
+from coin_envs.codegen.lanes import BYTE, HALF, INDEX, REAL, WORD, Emitter, Lanes, shuffle
 from coin_envs.codegen.packed_params import ROW, WIDTH
 
 
@@ -21,6 +22,7 @@ def _saturate(builder: ir.IRBuilder, value: ir.Value, count: int) -> ir.Value:
 class Buffer:
     """A C-contiguous array (rows, games). `buffer[row]` holds an entry for each current game.
 
+    Entries are loaded as words; of a float32, that is its bits.
     The current games are the `xp.width` games from the index `game` on. Any further leading axes
     count as more rows.
     """
@@ -37,7 +39,8 @@ class Buffer:
         return self.xp.spread(self.builder.sext(longer, WORD))
 
     def __getitem__(self, row: int) -> Lanes:
-        return Lanes(self.xp, self.builder.load(self._entries(row), align=1)).resized(WORD)
+        lanes = Lanes(self.xp, self.builder.load(self._entries(row), align=1))
+        return lanes.view(np.uint32) if self.element == REAL else lanes.resized(WORD)
 
     def __setitem__(self, row: int, lanes: Lanes) -> None:
         xp, lanes = self.xp, lanes.as_number(lanes.element)

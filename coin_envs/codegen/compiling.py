@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.cache import GuardedCache
 from coin_envs.codegen.lanes import INDEX, WORD, Emitter, Lanes
-from coin_envs.codegen.packed_params import WIDTH
+from coin_envs.codegen.processor import LANES
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -72,10 +72,10 @@ def refuse_without_jit(*arguments: Any) -> None:
     )
 
 
-def for_each_game(program: Callable[..., Lanes | None]) -> Any:
+def for_each_game(program: Callable[..., Lanes | None], lanes: int = LANES) -> Any:
     """Make `program(xp, *buffers)` callable from a kernel as `program(start, stop, arrays)`.
 
-    The program is traced while the kernel compiles: once for whole vectors of games, and once for
+    The program is traced while the kernel compiles: once for vectors of `lanes` games, and once for
     the single games that remain. The arrays must be C-contiguous, and nothing checks their bounds.
     `None` in the place of an array is passed on.
     If the program returns an integer for each game, the call returns the bitwise OR of them all.
@@ -91,9 +91,9 @@ def for_each_game(program: Callable[..., Lanes | None]) -> Any:
                 signature.args[2], cgutils.unpack_tuple(builder, packed), strict=True
             )
         ]
-        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), INDEX(WIDTH)))
+        rest = builder.sub(stop, builder.urem(builder.sub(stop, start), INDEX(lanes)))
         result = WORD(0)
-        for width, low, high in ((WIDTH, start, rest), (1, rest, stop)):
+        for width, low, high in ((lanes, start, rest), (1, rest, stop)):
             xp = Emitter(builder, width)
             bits = cgutils.alloca_once_value(builder, xp.lanes(0).value)
             with cgutils.for_range_slice(builder, low, high, INDEX(width)) as (game, _):

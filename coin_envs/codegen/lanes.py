@@ -1,7 +1,7 @@
 """A tracer: each operator on a `Lanes` emits one LLVM instruction.
 
 Running the transition on `Lanes`, in place of arrays, turns its NumPy-style source into machine
-code. A lane is one game's place in a vector register. The CPU plays 32 games in each vector; a
+code. A lane is one game's place in a vector register. The CPU plays 16 or 32 games in a vector; a
 batch's last games, and each CUDA thread, use scalars. Compared with letting numba compile the
 source, this keeps the arithmetic at 16 or 32 bits, where numba would widen it to 64. It also
 guarantees vector instructions, and skips type inference, which is most of numba's compile time.
@@ -73,7 +73,9 @@ class Emitter:
         )
         return x, y
 
-    def where(self, flag: "Lanes", yes: Any, no: Any) -> "Lanes":
+    def where(self, flag: "Lanes | np.bool_", yes: Any, no: Any) -> "Lanes":
+        if isinstance(flag, np.bool_):
+            return self.promoted(yes, no)[0 if flag else 1]
         flag, is_zero = flag if flag.is_flag else flag != 0, type(no) is int and no == 0
         yes, no = self.promoted(yes, no)
         mask = flag.resized(HALF if yes.element == HALF else WORD).value
@@ -169,8 +171,8 @@ def shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, order: Iterable[int
 def _pair_up(xp: Emitter, words: ir.Value) -> ir.Value:
     """Cut words to 16 bits, so that games i and i + width / 2 share the place of one word.
 
-    The order is then 0, 16, 1, 17, ... Keeping the natural order would move data across the
-    register at every conversion, which is several times as slow.
+    For 32 games, the order is then 0, 16, 1, 17, ... Keeping the natural order would move data
+    across the register at every conversion, which is several times as slow.
     """
     builder, count = xp.builder, xp.width // 2
     low, high = (shuffle(builder, words, words, range(i, i + count)) for i in (0, count))
@@ -287,9 +289,10 @@ class Lanes:
         """Convert to that element type, and turn a flag into 0 or 1."""
         if not self.is_flag:
             return self.resized(element)
+        bits = Lanes(self.xp, self.value)  # masked at their own width, before any widening
         if element == REAL:
-            return (self.xp.where(self, _ONE_HIGH, 0).resized(WORD) << 16).view(np.float32)
-        return self.xp.where(self, 1, 0).resized(element)
+            return ((bits & _ONE_HIGH).resized(WORD) << 16).view(np.float32)
+        return (bits & 1).resized(element)
 
     def lane(self, index: int) -> ir.Value:
         """Return one game's value."""
@@ -309,12 +312,12 @@ class Lanes:
 
         def merge(a: Lanes, b: Lanes) -> Lanes:
             element, flags = _common_element(a, b), a.is_flag and b.is_flag
-            phi = builder.phi(self.xp.type_of(element))
+            phi = builder.phi(a.xp.type_of(element))
             for each, block in ((a, first_block), (b, second_block)):
                 with builder.goto_block(block):
                     converted = each.resized(element) if flags else each.as_number(element)
                     phi.add_incoming(converted.value, block)
-            return Lanes(self.xp, phi, flags)
+            return Lanes(a.xp, phi, flags)
 
         if isinstance(first, Lanes):
             return merge(first, second)

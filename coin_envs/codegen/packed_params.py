@@ -9,9 +9,7 @@ import numpy as np
 
 from coin_envs.core.params import Params, Word
 
-# The games in a CPU vector. They fill several registers, which gives the processor independent work
-# while it waits for the result of an instruction. 16 is slower, and 64 is no faster.
-WIDTH = 32
+WIDTH = 32  # the most games in a vector, on any processor
 ROW = WIDTH + WIDTH // 2  # words in a row of `packed_params`
 _LINE = 64  # bytes in a cache line
 
@@ -38,8 +36,8 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 class PackedParams:
     """`Params` inside a kernel. Each field is loaded where it is used, which saves registers."""
 
-    def __init__(self, example: Params, read_row: Callable[[int], Word]) -> None:
-        self._fields, self._read_row = vars(example), read_row
+    def __init__(self, example: Params, read_row: Callable[[int], Word], fixed_flags: bool) -> None:
+        self._fields, self._read_row, self._fixed_flags = vars(example), read_row, fixed_flags
         starts = itertools.accumulate(map(np.size, self._fields.values()), initial=0)
         self._rows = dict(zip(self._fields, starts, strict=False))
 
@@ -47,7 +45,9 @@ class PackedParams:
         field, row = self._fields[name], self._rows[name]
         if isinstance(field, tuple):
             return _Entries(self._read, field, row)
-        return self._read(field, row)
+        return (
+            field if self._fixed_flags and isinstance(field, np.bool_) else self._read(field, row)
+        )
 
     def _read(self, example: Any, row: int) -> Any:
         word = self._read_row(row)
@@ -71,6 +71,11 @@ class _Entries(Sequence[Any]):
         return self._read(self._example[index], self._rows[index])
 
 
-def unpack_params(example: Params, read_row: Callable[[int], Word]) -> Params:
-    """Invert `packed_params`, given params of the same types, and a function that reads a row."""
-    return cast(Params, PackedParams(example, read_row))
+def unpack_params(
+    example: Params, read_row: Callable[[int], Word], fixed_flags: bool = False
+) -> Params:
+    """Invert `packed_params`, given params of the same types, and a function that reads a row.
+
+    With `fixed_flags`, the flags are those of `example`, so only one side of a branch is compiled.
+    """
+    return cast(Params, PackedParams(example, read_row, fixed_flags))

@@ -81,6 +81,7 @@ def params_of(rules: Rules, real: type = np.float32) -> Params:
         "shared_view": rules.obs_view == "shared",
         "egocentric": rules.obs_view == "egocentric",
         "pooled": pooled,
+        "channels_last": channels_last,
         # In a flat observation: the distance between cells, and where the plane of each player and
         # then of each coin starts.
         "cell_stride": planes[-1] + 1 if channels_last else 1,

@@ -20,9 +20,13 @@ NO_OBS = np.empty((0, 0), np.uint8)
 _NO_ACTIONS = np.empty((0, 0), np.int64)
 _BYTE = np.dtype(np.uint8)
 _ALIGN_FROM = 4096  # for fewer games, aligning a new array takes longer than it saves
+# Smaller batches share one step kernel for all rules, and so do those with a tally, of which a
+# program may play under many rules.
+FIXED_FLAGS_FROM = 1024
 _CHECK_ON_THREADS = 2**18  # fewer games are checked sooner than another thread wakes up
-# Each `Step` that has passed `check_step`, with its `obs_bytes`. Its arrays cannot be replaced.
-_OBS_BYTES: weakref.WeakKeyDictionary[Step, np.ndarray] = weakref.WeakKeyDictionary()
+# The `obs_bytes` of each living `Step` that has passed `check_step`, by its id. Its arrays cannot
+# be replaced. A `WeakKeyDictionary` would take four times as long to look up.
+_OBS_BYTES: dict[int, np.ndarray] = {}
 _form_of = operator.attrgetter("shape", "dtype", "flags.carray")
 
 
@@ -69,9 +73,11 @@ class CpuGames(Games):
         self, rules: Rules, count: int, thread_count: int | None = None, *, tally: bool = False
     ) -> None:
         self.rules, self.count = rules, count
-        self.kernels, self.rows = kernels_of(rules), rows_of(variant_of(rules))
+        self.kernels = kernels_of(rules, not tally and count >= FIXED_FLAGS_FROM)
+        self.rows = rows_of(variant_of(rules))
         self.layout = step_layout(rules, count)
         self._obs_form = (*self.layout["obs"], True)
+        self._actions_form = ((rules.players, count), _NO_ACTIONS.dtype, True)
         shape, dtype = self.layout["obs"]
         self.parts = threads.split(count, math.prod(shape) * dtype.itemsize, thread_count)
         rows = self.rows.tallied if tally else self.rows.counts
@@ -116,10 +122,11 @@ class CpuGames(Games):
             # A full check takes longer than a step of 256 games, so each `Step` gets just one.
             # Later, someone may reshape an array or make it read-only. For `obs` that is noticed
             # here, and for the others by the kernel.
-            obs = _OBS_BYTES.get(out, NO_OBS)
+            obs = _OBS_BYTES.get(id(out), NO_OBS)
             if obs is NO_OBS or _form_of(out.obs) != self._obs_form:
                 inputs.check_step(out, self.layout)
-                obs = _OBS_BYTES[out] = obs_bytes(out.obs)
+                obs = _OBS_BYTES[id(out)] = obs_bytes(out.obs)
+                weakref.finalize(out, _OBS_BYTES.pop, id(out), None)
         try:
             mask = self.everyone if mask is None else self.as_mask(mask)
             self._step(actions, mask, obs, out)
@@ -134,8 +141,10 @@ class CpuGames(Games):
         self._step(actions, mask, obs_bytes(out.obs), out)
 
     def _step(self, actions: Any, mask: np.ndarray, obs: np.ndarray, out: Step) -> None:
-        actions = inputs.as_actions(actions, self.moves.shape)
-        if len(self.parts) > 1 or actions.dtype is not _NO_ACTIONS.dtype:
+        ready = type(actions) is np.ndarray and _form_of(actions) == self._actions_form
+        if not ready:
+            actions = inputs.as_actions(actions, self.moves.shape)
+        if len(self.parts) > 1 or not (ready or actions.dtype == np.int64):
             self.load(actions, mask)  # no thread may start until all games have passed the checks
             return self.play_into(obs, out)
         kernels, took = self.kernels, out.took if self._stores_took else None

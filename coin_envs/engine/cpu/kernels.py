@@ -10,19 +10,23 @@ from types import SimpleNamespace
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numpy import ndarray as Array
 
 from coin_envs.codegen.compiling import array_kernel, fixed_types, for_each_game
 from coin_envs.codegen.packed_params import ROW, packed_params
+from coin_envs.codegen.processor import LANES, WIDE
 from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.rules import Rules
 from coin_envs.core.variant import Variant, variant_of
 from coin_envs.engine.cpu import programs
+from coin_envs.engine.cpu.programs import DRAWS_AHEAD
 from coin_envs.engine.cpu.windows import window_writer
 
+_BLOCK = 256  # games whose random words, drawn ahead, stay in the first-level cache
 _MISFIT = "an array has the wrong shape for these games and rules"
-_COMPILED: dict[str, SimpleNamespace] = {}  # by the name of the variant
+_COMPILED: dict[str, SimpleNamespace] = {}  # by the name of the variant, and any fixed flags
 
 
 @numba.njit(inline="always")
@@ -32,19 +36,31 @@ def require(fits: bool) -> None:
         raise ValueError(_MISFIT)
 
 
-def _define(variant: Variant) -> SimpleNamespace:
-    """Return the kernels for all rules of a variant's name. Each compiles on its first call."""
+def _compiled(variant: Variant, fixed_flags: bool) -> SimpleNamespace:
+    """Return the kernels for all rules of a variant's name. Each compiles on its first call.
+
+    With `fixed_flags`, `step` serves only the rules whose flags are also the variant's.
+    """
+    flags = [str(int(each)) for each in vars(variant.params).values() if type(each) is np.bool_]
+    name = f"{variant.name}_{''.join(flags)}" if fixed_flags else variant.name
+    if name not in _COMPILED:
+        _COMPILED[name] = _define(variant, name, fixed_flags)
+    return _COMPILED[name]
+
+
+def _define(variant: Variant, name: str, fixed_flags: bool) -> SimpleNamespace:
     players, words = variant.players, variant.words
     _, plain, _, tallied = programs.rows_of(variant)
     packed_shape = (len(packed_params(variant.params)), ROW)
-    compiled = partial(array_kernel, name=variant.name)
+    compiled = partial(array_kernel, name=name)
 
     def traced(program: Callable[..., Any], *options: Any) -> Any:
         return for_each_game(partial(program, variant, *options))
 
     seed_games, reset_games = traced(programs.seed), traced(programs.reset)
     load_one, load_all = traced(programs.load, 1), traced(programs.load, players)
-    step_games, draw_games = traced(programs.step), traced(programs.draw_actions)
+    step_games, draw_games = traced(programs.step, fixed_flags), traced(programs.draw_actions)
+    draw_ahead = for_each_game(partial(programs.draw_ahead, variant), 2 * LANES)
     show_rows, show_pairs = traced(programs.observe, False), traced(programs.observe, True)
 
     @numba.njit(inline="always")
@@ -106,11 +122,16 @@ def _define(variant: Variant) -> SimpleNamespace:
             require(took.shape == (players, players, games))
         check_obs(packed, games, obs, players)
         faults = load_all(start, stop, (packed, state, actions, mask, moves)) if len(actions) else 0
-        if not faults:
-            step_games(
-                start, stop, (packed, state, moves, obs, reward, truncated, own, other, took)
-            )
-        return faults
+        if faults:
+            return faults
+        arrays = (packed, state, moves, obs, reward, truncated, own, other, took)
+        if DRAWS_AHEAD:
+            for first in range(start, stop, _BLOCK):
+                draw_ahead(first, min(first + _BLOCK, stop), (state, reward))
+                step_games(first, min(first + _BLOCK, stop), arrays)
+        else:
+            step_games(start, stop, arrays)
+        return 0
 
     @compiled
     def observe(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
@@ -144,11 +165,10 @@ class Kernels:
         draw_actions: `(start, stop, state, words)` writes the words that choose the next actions.
     """
 
-    def __init__(self, rules: Rules | RoomRules) -> None:
+    def __init__(self, rules: Rules | RoomRules, fixed_flags: bool) -> None:
         self._rules, self._variant = rules, variant_of(rules)
-        if self._variant.name not in _COMPILED:
-            _COMPILED[self._variant.name] = _define(self._variant)
-        self.compiled = compiled = _COMPILED[self._variant.name]
+        self._fixed_flags = fixed_flags
+        self.compiled = compiled = _compiled(self._variant, fixed_flags=False)
         self.packed = packed_params(self._variant.params)
         self._write_windows = window_writer(rules) if isinstance(rules, RoomRules) else None
         self._obs_bytes = int(self._variant.params.obs_bytes)
@@ -159,7 +179,7 @@ class Kernels:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return kernels_of, (self._rules,)
+        return kernels_of, (self._rules, self._fixed_flags)
 
     def observe(self, start: int, stop: int, boards: Array, obs: Array) -> None:
         """Write the observations of the boards in the first rows of `boards`.
@@ -193,7 +213,9 @@ class Kernels:
         took = types.boolean[:, :, ::1] if self._variant.players > 2 else types.none
         outputs = (octets, types.float32[:, ::1], types.boolean[::1], flags, flags, took)
         inputs = (words, words, types.int64[:, ::1], types.boolean[::1], octets)
-        step = fixed_types(self.compiled.step, (types.int64, types.int64, *inputs, *outputs))
+        fixed_flags = self._fixed_flags and programs.is_fused(self._variant) and not WIDE
+        step = _compiled(self._variant, fixed_flags).step
+        step = fixed_types(step, (types.int64, types.int64, *inputs, *outputs))
         return self._then_observe(step, obs_at=3)
 
     def _then_observe(self, kernel: Callable[..., Any], obs_at: int) -> Callable[..., Any]:
@@ -211,6 +233,10 @@ class Kernels:
 
 
 @lru_cache(maxsize=256)
-def kernels_of(rules: Rules | RoomRules) -> Kernels:
-    """Return the `Kernels` of `rules`."""
-    return Kernels(rules)
+def kernels_of(rules: Rules | RoomRules, fixed_flags: bool = False) -> Kernels:
+    """Return the `Kernels` of `rules`.
+
+    With `fixed_flags`, `step` is compiled for the flags of these rules, where that pays: for two
+    players on a grid, and small registers. It takes a second, and saves a tenth of each step.
+    """
+    return Kernels(rules, fixed_flags)

@@ -12,13 +12,16 @@ These functions are traced while a kernel compiles; see `for_each_game`. For N g
 The other outputs have the shapes of the fields of `Step`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.lanes import Emitter, Lanes
 from coin_envs.codegen.packed_params import unpack_params
+from coin_envs.codegen.processor import WIDE
 from coin_envs.core import streams
 from coin_envs.core.packed_game import (
     CLOCK_AND_STREAM,
@@ -28,7 +31,7 @@ from coin_envs.core.packed_game import (
     next_episode,
     next_step,
 )
-from coin_envs.core.params import Params, narrow
+from coin_envs.core.params import Params, Word, narrow
 from coin_envs.core.picks import own_and_other, pack_steps, step_words
 from coin_envs.core.transition import Took, rewards
 from coin_envs.core.variant import Grid, Variant
@@ -36,6 +39,9 @@ from coin_envs.engine.cpu.write_obs import write_obs
 
 STAND_STILL = 255  # the move of a game that a mask leaves out
 BAD_ACTION, HAS_ENDED = 1, 2  # the bits of a fault
+# Threefry is one long chain of instructions. Small registers hold enough games to keep the
+# processor busy with it only if they hold nothing else, so there it gets a loop of its own.
+DRAWS_AHEAD = not WIDE
 
 
 class Rows(NamedTuple):
@@ -115,10 +121,15 @@ def load(variant: Variant, players: int, xp: Emitter, *arrays: Buffer) -> Lanes:
 
 
 def advance(
-    variant: Variant, xp: Emitter, params: Params, state: Buffer, actions: Sequence[Lanes]
+    variant: Variant,
+    xp: Emitter,
+    params: Params,
+    state: Buffer,
+    actions: Sequence[Lanes],
+    draw: Callable[..., Any] = draw,
 ) -> tuple[PackedGame, Took]:
     """Step the stored games, and update their tally if they keep one."""
-    game, took, moved = next_step(xp, variant, params, load_game(variant, state), actions)
+    game, took, moved = next_step(xp, variant, params, load_game(variant, state), actions, draw)
     for row, word in enumerate([*game.board, game.t]):
         state[row] = word
     rows = rows_of(variant)
@@ -135,11 +146,23 @@ def advance(
     return game, took
 
 
-def step(variant: Variant, xp: Emitter, packed: Buffer, state: Buffer, *arrays: Buffer) -> None:
+def draw_ahead(variant: Variant, xp: Emitter, state: Buffer, reward: Buffer) -> None:
+    """Draw the two random words that every step needs, and keep them in `reward` for `step`."""
+    for row, word in enumerate(draw(load_game(variant, state), streams.SETTLE)):
+        reward[row] = word.view(np.float32)
+
+
+def step(variant: Variant, fixed_flags: bool, xp: Emitter, *arrays: Buffer) -> None:
     """Play `moves`, and fill the fields of a `Step`. Only more than two players store `took`."""
-    moves, obs, reward, truncated, took_own, took_other, took_whose = arrays
-    params, seats = unpack_params(variant.params, packed.row), range(variant.players)
-    game, took = advance(variant, xp, params, state, [moves[player] for player in seats])
+    packed, state, moves, obs, reward, truncated, took_own, took_other, took_whose = arrays
+    params, seats = unpack_params(variant.params, packed.row, fixed_flags), range(variant.players)
+
+    def drawn(game: PackedGame, purpose: int, block: Word = 0) -> tuple[Lanes, Lanes]:
+        if DRAWS_AHEAD and purpose == streams.SETTLE and isinstance(block, int) and block == 0:
+            return reward[0], reward[1]
+        return draw(game, purpose, block)
+
+    game, took = advance(variant, xp, params, state, [moves[player] for player in seats], drawn)
     for player, own, other in zip(seats, *own_and_other(took), strict=True):
         took_own[player], took_other[player] = own, other
     if took_whose is not None:

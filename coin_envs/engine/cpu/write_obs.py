@@ -1,24 +1,28 @@
 """How a CPU kernel writes observations to memory. What they show is in `core/observation.py`.
 
 Any format can be written by clearing the memory and then storing the ones. Two players on the
-3x3 board have two faster ways that store whole vectors: one for bytes and one for floats.
+3x3 board have faster ways that store whole vectors: for bytes, and for floats by register size.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.lanes import BYTE, INDEX, REAL, Emitter, Lanes, shuffle
+from coin_envs.codegen.processor import WIDE
 from coin_envs.core.boards import unpack_board
 from coin_envs.core.observation import fixed_planes, marks, planes
-from coin_envs.core.params import Params, widen
+from coin_envs.core.params import Params, branch, widen
 from coin_envs.core.transition import Board
 
 _VECTOR_WORDS = 16  # in a vector of observation bytes, which is one cache line
 _ELEMENTS = 36  # in an observation of the 3x3 board
+_ONE = np.float32(1).view(np.uint32)
 
 
 def write_obs(
@@ -45,32 +49,34 @@ def write_obs(
         def small_bytes() -> None:
             if pairs:
                 return using(_compare_cells)()
-            params.egocentric.branch(
-                using(_compare_cells), lambda: _compare_once(xp, params, obs, board)
-            )
+            once = partial(_compare_once, xp, params, obs, board)
+            branch(params.egocentric, using(_compare_cells), once)
 
         def other() -> None:
-            params.small_floats.branch(using(_expand_bits), using(_clear_and_set))
+            floats = _expand_bits if WIDE else _compare_floats
+            branch(params.small_floats, using(floats), using(_clear_and_set))
 
         if xp.width == 1 or len(viewers) > 2:
             using(_clear_and_set)()
         else:
-            params.small_bytes.branch(small_bytes, other)
+            branch(params.small_bytes, small_bytes, other)
 
     obs.longer_than(0).branch(write)
+
+
+def _as_bytes(shown: Board) -> Lanes:
+    """Return a word that holds, in its four bytes, the cell that is set in each plane."""
+    red, blue, red_coin, blue_coin = shown
+    return widen(red | (blue << 8)) | (widen((red_coin & 0xFF) | (blue_coin << 8)) << 16)
 
 
 def _one_hot_vectors(xp: Emitter, views: list[Board]) -> Iterator[ir.Value]:
     """Yield 3x3 channels-last bytes: one-hot encode 16 cells with each vector comparison.
 
-    A word holds, in its four bytes, the cell that is set in each plane. Comparing those bytes
-    with the number of a cell gives that cell's four bytes of the observation.
+    Comparing `_as_bytes` with the number of a cell gives that cell's four bytes of the observation.
     """
     builder, kind, count = xp.builder, ir.VectorType(BYTE, 4 * _VECTOR_WORDS), len(views)
-    packed = [
-        widen(red | (blue << 8)) | (widen((red_coin & 0xFF) | (blue_coin << 8)) << 16)
-        for red, blue, red_coin, blue_coin in views
-    ]
+    packed = [_as_bytes(shown) for shown in views]
     in_order = [view * xp.width + game for game in range(xp.width) for view in range(count)]
     # A shuffle is fast only within each 16 bytes of a register, so repeat four words in them all.
     groups = [
@@ -113,7 +119,7 @@ def _compare_once(xp: Emitter, params: Params, obs: Buffer, board: Board) -> Non
             _store_vector(obs, 0, 1, index, vector)
             _store_vector(obs, 1, 1, index, shuffle(xp.builder, vector, vector, order))
 
-    params.shared_view.branch(lambda: write(True), lambda: write(False))
+    branch(params.shared_view, lambda: write(True), lambda: write(False))
 
 
 def _expand_bits(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
@@ -138,6 +144,43 @@ def _expand_bits(xp: Emitter, params: Params, obs: Buffer, row: int, views: list
                 floats = each.where(as_sign, each.lanes(1.0, REAL), each.lanes(0.0, REAL)).value
                 target = builder.add(game, INDEX(size * view + 4 * 32 * half))
                 builder.store(floats, obs.at(target, floats.type), align=1)
+
+
+def _compare_floats(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
+    """Write 3x3 float32: an element is 1.0 if its plane's byte of `_as_bytes` is its cell.
+
+    Two observations fill exactly nine vectors of eight floats, so no store spans two cache lines.
+    """
+    builder, eight, size = xp.builder, Emitter(xp.builder, 8), 4 * _ELEMENTS * len(views)
+    slots = [obs.spill(_as_bytes(shown)) for shown in views]
+    if len(views) == 1:  # the second observation is the next game's
+        slots.append(builder.gep(slots[0], [INDEX(1)]))
+    which, element = divmod(np.arange(2 * _ELEMENTS).reshape(9, 8), _ELEMENTS)
+
+    def patterns(plane: np.ndarray, cell: np.ndarray) -> list[Lanes]:
+        """Each element's cell in its plane's byte, and 15, which is no cell, in the other bytes."""
+        return [eight.lanes(each) for each in 0x0F0F0F0F ^ ((cell ^ 15) << 8 * plane)]
+
+    wanted = branch(
+        params.channels_last,
+        lambda: patterns(element % 4, element // 4),
+        lambda: patterns(element // 9, element % 9),
+    )
+    first, octets = obs.flat_index(row, builder.mul(obs.game, INDEX(size))), ir.VectorType(BYTE, 32)
+    games = INDEX(0), INDEX(xp.width), INDEX(2 // len(views))
+    with cgutils.for_range_slice(builder, *games) as (game, _):
+        both = [eight.spread(builder.load(builder.gep(slot, [game]))).value for slot in slots]
+        start = builder.add(first, builder.mul(game, INDEX(size)))
+        for index, pattern in enumerate(wanted):
+            words = shuffle(
+                builder, *map(eight.fence, both), (8 * which[index] + range(8)).tolist()
+            )
+            sides = (builder.bitcast(each, octets) for each in (words, pattern.value))
+            equal = builder.sext(builder.icmp_unsigned("==", *sides), octets)
+            none_equal = Lanes(eight, eight.fence(builder.bitcast(equal, words.type))) == 0
+            floats = eight.where(~none_equal, _ONE, 0).value
+            target = obs.at(builder.add(start, INDEX(32 * index)), floats.type)
+            builder.store(floats, target, align=1)
 
 
 def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
@@ -173,4 +216,4 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     if len(views[0].players) == 2:
         by_dtype(False)
     else:
-        params.pooled.branch(lambda: by_dtype(True), lambda: by_dtype(False))
+        branch(params.pooled, lambda: by_dtype(True), lambda: by_dtype(False))
