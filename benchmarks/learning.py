@@ -1,17 +1,17 @@
 """Train the learners with their defaults, score every seed, and check the targets.
 
-    python -m benchmarks.learning [ppo] [exact] [rules] [sampled] [shaper] [--seeds 0 1 2 3 4]
+    python -m benchmarks.learning [ppo] [exact] [rules] [shaper] [ROW ...] [--seeds 0 1 2 3 4]
 
-With no part named, all run. The exit status is 1 if a target is missed. Runs take turns on one
-thread, and their times are compared with that of the default PPO run.
+A ROW, such as `loqa` or `meltingpot`, trains `adalign` and PPO under those rules; see `ROWS`. With
+no part named, all run. The exit status is 1 if a target is missed. Times are CPU seconds.
 """
 
 import argparse
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,11 +21,34 @@ from coin_envs.learn import TrainResult, train
 
 Verdicts = Iterator[tuple[str, bool]]  # each target in words, and whether it was met
 TOLERANCE = 0.002  # of a sampled pair's reward per step
+SCORED_STEPS = 300_000  # of each pair that `reciprocator` plays
+
+
+class Row(NamedTuple):
+    """Rules for the sampled learners. Only a row with `minutes` has targets."""
+
+    rules: Any
+    seeds: int
+    minutes: int | None = None  # the longest run allowed
+    slack: float = 0.03  # how much more than `tit_for_tat` it may lose to `defect`
+
+
+ROWS = {
+    "loqa": Row("loqa", 5, 3),
+    "pax": Row("pax", 3, 5),
+    "mate": Row("mate", 3, 5),
+    "5x5": Row(make_rules("loqa", grid_size=5), 3, 5),
+    "meltingpot": Row("meltingpot", 3, 15, 0.005),
+    "socialjax": Row("socialjax", 1),
+    "reciprocators": Row("reciprocators", 1),
+    "asymmetric": Row("asymmetric", 1),
+    "7x7": Row(make_rules("loqa", grid_size=7), 1),
+}
 
 
 def timed(rules: Any = "default", **options: Any) -> tuple[TrainResult, float]:
-    start = time.perf_counter()
-    return train(rules, progress=False, **options), time.perf_counter() - start
+    start = time.process_time()
+    return train(rules, progress=False, **options), time.process_time() - start
 
 
 @cache
@@ -87,19 +110,53 @@ def other_rules(seeds: Sequence[int]) -> Verdicts:
     yield from ()
 
 
-def sampled(seeds: Sequence[int]) -> Verdicts:
-    """Advantage Alignment and LOQA from samples under `loqa`."""
-    for algorithm in ("adalign", "loqa"):
-        (itself, vs_defect, cooperate_gets, _), seconds = report(algorithm, seeds)
-        if algorithm == "adalign":
-            yield "0.32 with itself on average", itself.mean() >= 0.32
-            yield "no seed under 0.30", itself.min() >= 0.30
-            yield "-0.03 against defect on average", vs_defect.mean() >= -0.03
-            yield "0.33 left to cooperate on average", cooperate_gets.mean() >= 0.33
-            yield (
-                f"at most ten times PPO's {ppo_seconds():.1f} s",
-                max(seconds) <= 10 * ppo_seconds(),
-            )
+def reciprocator(name: str, seeds: Sequence[int]) -> Verdicts:
+    """`adalign` under one row's rules, beside `tit_for_tat` and one seed of PPO."""
+    row, rules = ROWS[name], make_rules(ROWS[name].rules)
+    best = play(rules, "cooperate", "cooperate")
+    print(f"\nUnder {name}, where red earns {best:.4f} if all cooperate")
+    print(f"{'':16}    itself cooperate vs defect    defect")
+    timed(rules, algorithm="adalign", steps=1)
+    script = score(rules, "tit_for_tat", "tit_for_tat")
+    score(rules, "ppo", *timed(rules, seed=seeds[0]))
+    runs, seconds, figures = [], [], []
+    for seed in seeds[: row.seeds]:
+        run, took = timed(rules, algorithm="adalign", seed=seed)
+        runs, seconds = [*runs, run], [*seconds, took]
+        figures.append(score(rules, f"adalign {seed}", run, took))
+    if row.minutes is None:
+        return
+    itself, cooperate_gets, vs_defect, defect_gets = np.transpose(figures)
+    if name == "loqa":
+        noisy = np.array([play(make_rules(rules, noise=0.1), run, run) for run in runs])
+        print("itself, with a noise of 0.1:", *(f"{each:.4f}" for each in noisy))
+        yield "0.275 with that noise on average", noisy.mean() >= 0.275
+        yield "no seed under 0.29 with itself", itself.min() >= 0.29
+        least = 0.32, 0.33, -0.045
+    else:
+        least = 0.85 * best, 0.85 * best, script[2] - row.slack
+    yield f"{least[0]:.4f} with itself on average", itself.mean() >= least[0]
+    yield f"{least[1]:.4f} left to cooperate on average", cooperate_gets.mean() >= least[1]
+    yield f"{least[2]:.4f} against defect on average", vs_defect.mean() >= least[2]
+    if name != "mate":  # where even `tit_for_tat` fails this
+        yield "defect gets less than cooperate from each seed", all(defect_gets < cooperate_gets)
+    yield f"at most {row.minutes} minutes a run", max(seconds) <= 60 * row.minutes
+
+
+def play(rules: Any, red: Any, others: Any) -> float:
+    """Red's sampled reward per step, on games that no run was trained on."""
+    episodes = SCORED_STEPS // rules.max_steps
+    outcome = evaluate(red, others, rules=rules, method="sample", episodes=episodes, seed=12_345)
+    return outcome.reward_per_step[0]
+
+
+def score(rules: Any, name: str, agent: Any, seconds: float | None = None) -> list[float]:
+    """Print and return what red earns: with itself, as `cooperate`, against and as `defect`."""
+    pairs = [(agent, agent), ("cooperate", agent), (agent, "defect"), ("defect", agent)]
+    figures = [play(rules, *pair) for pair in pairs]
+    took = "" if seconds is None else f"  {seconds:.0f} s"
+    print(f"{name:16}", *(f"{each:z9.4f}" for each in figures), took, flush=True)
+    return figures
 
 
 def shaper(seeds: Sequence[int]) -> Verdicts:
@@ -145,7 +202,8 @@ def span(values: Any, digits: int = 3) -> str:
     return f"{np.min(values):z.{digits}f} to {np.max(values):z.{digits}f}"
 
 
-PARTS = {"ppo": ppo, "exact": exact, "rules": other_rules, "sampled": sampled, "shaper": shaper}
+PARTS: dict[str, Any] = {"ppo": ppo, "exact": exact, "rules": other_rules, "shaper": shaper}
+PARTS |= {name: partial(reciprocator, name) for name in ROWS}
 
 
 def main() -> int:

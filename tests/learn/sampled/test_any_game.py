@@ -103,16 +103,16 @@ def test_the_exact_learners_refuse_the_larger_games(rules, reason):
 
 @pytest.mark.parametrize("rules", ["loqa", {"rules": "meltingpot", "max_steps": 400}])
 def test_the_guesser_learns_who_gained_and_who_lost(rules):
-    played = rollout("defect", "defect", rules=rules, episodes=60)
+    played = rollout("defect", "defect", rules=rules, episodes=140)
     obs = torch.tensor(played.obs[:, :, 0], dtype=torch.float32).transpose(0, 1)
     earned = torch.tensor(played.rewards).transpose(0, 1)
     generator, settings = torch.Generator().manual_seed(0), ShapingSettings()
     agent = Agent(network := new_network(played.rules, settings, 1, generator), settings)
-    for _ in range(80):
-        agent.train_guesser(obs[:, :25], earned[:, :25], 0, generator)
+    for _ in range(50):
+        agent.train_guesser(obs[:, 35:], earned[:, 35:], 0, generator)
     with torch.no_grad():  # on other episodes, and only on the steps in which red was robbed
-        t, game = (earned[:, 25:, 0] < 0).nonzero().T
-        loss = network.guess_loss(obs[t, game + 25], obs[t + 1, game + 25], earned[t, game + 25])
+        t, game = (earned[:, :35, 0] < 0).nonzero().T
+        loss = network.guess_loss(obs[t, game], obs[t + 1, game], earned[t, game])
     assert len(t) > 50 and loss < 0.1
 
 
