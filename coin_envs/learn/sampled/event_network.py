@@ -85,20 +85,24 @@ class EventNetwork(nn.Module):
         outputs, memory = _run(guesser, list(self.layers), inputs, memory[None], *extra)
         return outputs[0], memory[0]
 
-    def guess_loss(self, before: Tensor, after: Tensor, rewards: Tensor) -> Tensor:
+    @staticmethod
+    def events(rewards: Tensor, took_own: Tensor, took_other: Tensor) -> Tensor:
+        """Return what the guesser learns, bool (..., 2 P), from the steps' figures (..., P)."""
+        return torch.cat([rewards > 0, rewards < 0], -1)
+
+    def guess_loss(self, before: Tensor, after: Tensor, events: Tensor) -> Tensor:
         """Return the guesser's cross-entropy on n steps.
 
         Args:
             before: The observations before the steps, (n, *obs_shape).
             after: Those after them.
-            rewards: (n, P), the observer's first.
+            events: bool (n, 2 P), the steps' `events`, with the observer as the first player.
         """
         guesser = list(self.guesser)
         now = _sense(guesser, after.flatten(1)[None])[..., :_GUESS_WIDTH]
         earlier = _sense(guesser, before.flatten(1)[None])[..., _GUESS_WIDTH:]
-        signs = torch.cat([rewards > 0, rewards < 0], -1).to(now.dtype)
         logits = _guess(guesser, now + earlier)[0]
-        return nn.functional.binary_cross_entropy_with_logits(logits, signs)
+        return nn.functional.binary_cross_entropy_with_logits(logits, events.to(logits.dtype))
 
 
 class Stack:

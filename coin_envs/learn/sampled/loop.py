@@ -16,6 +16,7 @@ from coin_envs.learn.plan import Plan, Row, Weights
 from coin_envs.learn.rewards import Inequity
 from coin_envs.learn.sampled.adalign import adalign
 from coin_envs.learn.sampled.arena import Arena, Segment, from_each_seat
+from coin_envs.learn.sampled.event_network import EventNetwork
 from coin_envs.learn.sampled.loqa import loqa
 from coin_envs.learn.sampled.networks import Agent, new_network
 from coin_envs.learn.sampled.ppo import Ppo
@@ -168,12 +169,18 @@ class SampledTrainer:
         }
 
     def _train_guessers(self, segment: Segment, progress: float) -> None:
-        """Show each agent its seats' observations and the game's own rewards."""
-        obs, rewards = segment.obs.flatten(1, 2), from_each_seat(segment.rewards)
+        """Show each guesser its seats' observations, and events from the game's own rewards."""
+        obs, outcomes = (
+            segment.obs.flatten(1, 2),
+            (segment.rewards, segment.took_own, segment.took_other),
+        )
         for agent in self._distinct:
+            if not isinstance(agent.network, EventNetwork):
+                continue
             seats = [seat for seat, each in self._agents.items() if each is agent]
             rows = slice(*(self._settings.num_envs * seat for seat in (seats[0], seats[-1] + 1)))
-            agent.train_guesser(obs[:, rows], rewards[:, rows], progress, self.generator)
+            events = agent.network.events(*(from_each_seat(each)[:, rows] for each in outcomes))
+            agent.train_guesser(obs[:, rows], events, progress, self.generator)
 
     def _shaped(self, rewards: Tensor) -> Tensor:
         """The rewards (T, P, n) that are learned from."""

@@ -128,24 +128,23 @@ class Agent:
 
     @torch.enable_grad()
     def train_guesser(
-        self, obs: Tensor, rewards: Tensor, progress: float, generator: torch.Generator
+        self, obs: Tensor, events: Tensor, progress: float, generator: torch.Generator
     ) -> None:
-        """Let an `EventNetwork` learn the signs of the rewards. Other networks have no guesser.
+        """Train the guesser of the network, which must be an `EventNetwork`.
 
         Args:
             obs: (T + 1, n, *obs_shape).
-            rewards: (T, n, P), the observer's first.
+            events: bool (T, n, 2 P), from the network's `events`.
             progress: The share of the run that is over. The guesser learns most in the first 15%.
             generator: Draws the minibatches.
         """
-        if not isinstance(self.network, EventNetwork):
-            return
-        length, count, _ = rewards.shape
+        assert isinstance(self.network, EventNetwork)
+        length, count, _ = events.shape
         minibatches = -(-length * count // _STEPS_PER_GUESS) * (6 if progress < 0.15 else 1)
         shape, device = (minibatches, _GUESS_MINIBATCH), generator.device
         for drawn in torch.randint(length * count, shape, generator=generator, device=device):
             t, row = drawn // count, drawn % count
-            loss = self.network.guess_loss(obs[t, row], obs[t + 1, row], rewards[t, row])
+            loss = self.network.guess_loss(obs[t, row], obs[t + 1, row], events[t, row])
             self.descend(loss, _GUESS_LR * (1 - 0.95 * progress))
 
     def weights(self) -> Weights:

@@ -22,7 +22,13 @@ from coin_envs.policies.play.episodes import rollout
 from coin_envs.policies.protocol import Policy
 
 _SETTINGS = PpoSettings(
-    optimizer="soap", horizon=64, minibatch=2048, discount=0.98, gae_lambda=0.6, entropy=0.02
+    optimizer="soap",
+    horizon=64,
+    epochs=2,
+    minibatch=2048,
+    discount=0.98,
+    gae_lambda=0.6,
+    entropy=0.02,
 )
 _FEWEST_EPISODES = 8  # in turn; where episodes are long, fewer games are played side by side
 _CLOCK_PARTS = 25  # the clock is one-hot over at most this many parts of an episode
@@ -41,6 +47,11 @@ class ClockNetwork(EventNetwork):
         super().__init__(rules, generator, *sizes, rules.num_actions + 2, extra_inputs=parts + 2)
         self.parts, self.max_steps, self.actions = parts, rules.max_steps, rules.num_actions
         self.memory_size += 1
+
+    @staticmethod
+    def events(rewards: Tensor, took_own: Tensor, took_other: Tensor) -> Tensor:
+        """The picks, since an agent may tell apart two thefts whose rewards have equal signs."""
+        return torch.cat([took_own, took_other], -1)
 
     def unroll(self, obs: Tensor, memory: Tensor, *extra: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the value, (T, n, actions + 1), and the last memory."""
@@ -99,11 +110,14 @@ def _imitate(
     obs = torch.tensor(played.obs[:, :, seat], dtype=torch.float32).transpose(0, 1)
     obs = OwnView(rules, seat)(obs.flatten(0, 1)).view(obs.shape)
     actions = torch.tensor(played.actions[:, :, seat]).T
-    rewards = torch.tensor(played.rewards).transpose(0, 1).roll(-seat, -1)
+    outcomes = (played.rewards, played.took_own, played.took_other)
+    events = ClockNetwork.events(
+        *(torch.tensor(each).transpose(0, 1).roll(-seat, -1) for each in outcomes)
+    )
     count = max(1, _LESSON_STEPS // rules.max_steps)
     for _ in range(2 * steps // (count * rules.max_steps)):
         chosen = torch.randint(kept, (count,), generator=generator)
-        student.train_guesser(obs[:, chosen], rewards[:, chosen], 0, generator)
+        student.train_guesser(obs[:, chosen], events[:, chosen], 0, generator)
         memory = obs.new_zeros(count, memory_size(student.network))
         logits = unroll(student.network, obs[:-1, chosen], memory)[..., :-1].flatten(0, 1)
         # Smoothed targets leave every action some probability, for PPO to explore with.

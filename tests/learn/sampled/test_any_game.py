@@ -14,7 +14,7 @@ torch = pytest.importorskip("torch")
 
 from coin_envs.learn.sampled import event_network  # noqa: E402
 from coin_envs.learn.sampled.adalign import adalign  # noqa: E402
-from coin_envs.learn.sampled.arena import Arena, from_each_seat  # noqa: E402
+from coin_envs.learn.sampled.arena import Arena  # noqa: E402
 from coin_envs.learn.sampled.networks import Agent, new_network  # noqa: E402
 from coin_envs.learn.sampled.soap import Soap  # noqa: E402
 from coin_envs.learn.settings import ShapingSettings  # noqa: E402
@@ -108,11 +108,12 @@ def test_the_guesser_learns_who_gained_and_who_lost(rules):
     earned = torch.tensor(played.rewards).transpose(0, 1)
     generator, settings = torch.Generator().manual_seed(0), ShapingSettings()
     agent = Agent(network := new_network(played.rules, settings, 1, generator), settings)
+    events = network.events(earned, None, None)
     for _ in range(50):
-        agent.train_guesser(obs[:, 35:], earned[:, 35:], 0, generator)
+        agent.train_guesser(obs[:, 35:], events[:, 35:], 0, generator)
     with torch.no_grad():  # on other episodes, and only on the steps in which red was robbed
         t, game = (earned[:, :35, 0] < 0).nonzero().T
-        loss = network.guess_loss(obs[t, game], obs[t + 1, game], earned[t, game])
+        loss = network.guess_loss(obs[t, game], obs[t + 1, game], events[t, game])
     assert len(t) > 50 and loss < 0.1
 
 
@@ -125,7 +126,7 @@ def test_the_memory_is_of_the_steps_that_were_played(monkeypatch):
     assert not network(obs[0], blank)[1][:, -16:].std(0).any()
     monkeypatch.setattr(event_network, "_guess", lambda w, x: guess(w, sums.append(x) or x))
     network.unroll(obs, blank)
-    network.guess_loss(obs[1], obs[2], from_each_seat(torch.zeros(1, 2, 5))[0, :5])
+    network.guess_loss(obs[1], obs[2], torch.zeros(5, 4, dtype=torch.bool))
     torch.testing.assert_close(sums[0][:, 10:], sums[1].detach())
 
 
