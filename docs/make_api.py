@@ -17,7 +17,7 @@ import griffe
 
 PAGE = Path(__file__).with_name("api.md")
 MODULES = [
-    *("analysis", "learn", "policies", "datasets", "jax", "rllib"),
+    *("analysis", "learn", "learn.rewards", "policies", "datasets", "jax", "rllib"),
     *("inference", "trials", "futures", "cli"),
 ]
 # Users get these from `gymnasium.make` and `make_vec`, so no `__all__` lists them.
@@ -30,15 +30,16 @@ INTRODUCTION = """# API reference
 
 <!-- Written by `make api`. To change this page, change the docstrings. -->
 
-Every public name, with its arguments. In shapes, N is the number of games, and an axis of 2 is red,
-then blue. A class marked "returned" is one that you get from a call, and do not import.
+Every public name, with its arguments. In shapes, N is the number of games, and P that of the players,
+red first. A class marked "returned" is one that you get from a call, and do not import.
 """
 CODE = re.compile(r"(```.*?```|`[^`]*`|^ {4}[^\n]*)", re.DOTALL | re.MULTILINE)
 
 
 def exported(package: Any, module: Any) -> dict[str, Any]:
-    """The objects in a module's `__all__`, in its order."""
-    return {name: defined(package, module, name) for name in module.exports}
+    """The objects in a module's `__all__`, in its order. A submodule has its own section."""
+    names = (name for name in module.exports if f"{module.name}.{name}" not in MODULES)
+    return {name: defined(package, module, name) for name in names}
 
 
 def defined(package: Any, module: Any, name: str) -> Any:
