@@ -22,8 +22,10 @@ MODULES = [
 ]
 # Users get these from `gymnasium.make` and `make_vec`, so no `__all__` lists them.
 ENVIRONMENTS = ["envs.single.CoinGameEnv", "envs.vector.CoinGameVectorEnv"]
-# The other methods of this class are for the package's own use.
+# The constructor and the other methods of this class are for the package's own use.
 ONLY = {"TablePolicy": {"from_policy"}}
+# To a user, these results are plain functions. They are classes so that they can be pickled.
+FUNCTIONS = {"Prosocial", "Inequity"}
 SPECIAL = {"__call__", "__getitem__"}
 STYLE = {"warnings": False, "returns_multiple_items": False, "returns_named_value": False}
 INTRODUCTION = """# API reference
@@ -73,7 +75,7 @@ def returned(package: Any, function: Any) -> Iterator[Any]:
         is_ours = module.imports.get(word, package.name).startswith(package.name)
         if is_ours and word in module.members:
             found = defined(package, module, word)
-            if found.is_class:
+            if found.is_class and found.name not in FUNCTIONS:
                 yield found
 
 
@@ -104,7 +106,7 @@ def contents(package: Any) -> dict[Any, list[tuple[str, Any]]]:
 def parameters(each: Any) -> list[Any]:
     """What a caller passes. A class whose constructor takes private fields is not for calling."""
     found = [] if each.is_attribute else list(each.parameters)
-    if any(one.name.startswith("_") for one in found) and each.is_class:
+    if each.is_class and (each.name in ONLY or any(one.name.startswith("_") for one in found)):
         return []
     return [one for one in found if one.name not in ("self", "cls")]
 
