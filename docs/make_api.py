@@ -17,28 +17,31 @@ import griffe
 
 PAGE = Path(__file__).with_name("api.md")
 MODULES = [
-    *("analysis", "learn", "policies", "datasets", "jax", "rllib"),
+    *("analysis", "learn", "learn.rewards", "policies", "datasets", "jax", "rllib"),
     *("inference", "trials", "futures", "cli"),
 ]
 # Users get these from `gymnasium.make` and `make_vec`, so no `__all__` lists them.
 ENVIRONMENTS = ["envs.single.CoinGameEnv", "envs.vector.CoinGameVectorEnv"]
-# The other methods of this class are for the package's own use.
+# The constructor and the other methods of this class are for the package's own use.
 ONLY = {"TablePolicy": {"from_policy"}}
+# To a user, these results are plain functions. They are classes so that they can be pickled.
+FUNCTIONS = {"Prosocial", "Inequity"}
 SPECIAL = {"__call__", "__getitem__"}
 STYLE = {"warnings": False, "returns_multiple_items": False, "returns_named_value": False}
 INTRODUCTION = """# API reference
 
 <!-- Written by `make api`. To change this page, change the docstrings. -->
 
-Every public name, with its arguments. In shapes, N is the number of games, and an axis of 2 is red,
-then blue. A class marked "returned" is one that you get from a call, and do not import.
+Every public name, with its arguments. In shapes, N is the number of games, and P that of the players,
+red first. A class marked "returned" is one that you get from a call, and do not import.
 """
 CODE = re.compile(r"(```.*?```|`[^`]*`|^ {4}[^\n]*)", re.DOTALL | re.MULTILINE)
 
 
 def exported(package: Any, module: Any) -> dict[str, Any]:
-    """The objects in a module's `__all__`, in its order."""
-    return {name: defined(package, module, name) for name in module.exports}
+    """The objects in a module's `__all__`, in its order. A submodule has its own section."""
+    names = (name for name in module.exports if f"{module.name}.{name}" not in MODULES)
+    return {name: defined(package, module, name) for name in names}
 
 
 def defined(package: Any, module: Any, name: str) -> Any:
@@ -72,7 +75,7 @@ def returned(package: Any, function: Any) -> Iterator[Any]:
         is_ours = module.imports.get(word, package.name).startswith(package.name)
         if is_ours and word in module.members:
             found = defined(package, module, word)
-            if found.is_class:
+            if found.is_class and found.name not in FUNCTIONS:
                 yield found
 
 
@@ -103,7 +106,7 @@ def contents(package: Any) -> dict[Any, list[tuple[str, Any]]]:
 def parameters(each: Any) -> list[Any]:
     """What a caller passes. A class whose constructor takes private fields is not for calling."""
     found = [] if each.is_attribute else list(each.parameters)
-    if any(one.name.startswith("_") for one in found) and each.is_class:
+    if each.is_class and (each.name in ONLY or any(one.name.startswith("_") for one in found)):
         return []
     return [one for one in found if one.name not in ("self", "cls")]
 
