@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coin_envs.core.params import Word
+from coin_envs.core.params import Word, narrow, widen
 from coin_envs.core.room.rules import RoomRules
 
 EMPTY, RED_COIN, BLUE_COIN = range(3)
@@ -50,7 +50,7 @@ def word_count(rules: RoomRules) -> int:
 def pack_players(red: Player, blue: Player) -> Word:
     """Return word 0 of a board."""
     low, high = (p.row | (p.column << 5) | (p.heading << 10) | (p.took << 12) for p in (red, blue))
-    return low | (high << 16)
+    return widen(low) | (widen(high) << 16)
 
 
 def unpack_player(bits: Word) -> Player:
@@ -60,7 +60,7 @@ def unpack_player(bits: Word) -> Player:
 
 def unpack_players(word: Word) -> tuple[Player, Player]:
     """Return red and blue, given word 0 of a board."""
-    return unpack_player(word), unpack_player(word >> 16)
+    return unpack_player(narrow(word)), unpack_player(narrow(word >> 16))
 
 
 def unpack_cells(xp: Any, coins: Sequence[Word]) -> Any:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from coin_envs.core import streams
-from coin_envs.core.params import Flag, Word, branch, widen
+from coin_envs.core.params import Flag, Word, branch, narrow, widen
 from coin_envs.core.room.boards import (
     BLUE_COIN,
     EMPTY,
@@ -56,31 +56,32 @@ def step(
     both dynamics coins grow, the players move, and each takes the coin that it then stands on.
     """
     before, (darts_word, order_word) = unpack_players(board[0]), draw(streams.SETTLE)
-    darts, occupied = count_darts(params, darts_word), [cell_of(params, each) for each in before]
+    darts = count_darts(params, darts_word)
+    occupied = [cell_of(params, each.row, each.column) for each in before]
     coins = grow(xp, params, list(board[1:]), darts, partial(draw, streams.SETTLE), occupied)
     wanted = [act(xp, params, *pair) for pair in zip(before, moves, strict=True)]
-    stopped = _stopped(xp, params, before, wanted, red_wins=(order_word & 1) == 0)
+    stopped = _stopped(xp, params, before, wanted, red_wins=narrow(order_word & 1) == 0)
     players = []
     for old, new, stays in zip(before, wanted, stopped, strict=True):
         row, column = xp.where(stays, old.row, new.row), xp.where(stays, old.column, new.column)
-        cell = row * params.columns + column
+        cell = widen(cell_of(params, row, column))
         coin = _coin_at(xp, coins, cell)
         coins = _toggle(xp, coins, cell, coin)
-        players.append(Player(row, column, new.heading, coin))
+        players.append(Player(row, column, new.heading, narrow(coin)))
     took = [[player.took == RED_COIN, player.took == BLUE_COIN] for player in players]
     return [pack_players(*players), *coins], took
 
 
 def act(xp: Any, params: RoomParams, player: Player, move: Word) -> Player:
     """Return the player after a move, numbered like the actions, if the other is not in its way."""
-    code = params.move_codes >> ((widen(move) & 7) << 2)
+    code = narrow(params.move_codes >> widen((move & 7) << 2))
     kind, quarters = (code >> 2) & 3, code & 3
     turned, turns = (player.heading + quarters) & 3, kind == TURN
     direction = xp.where(kind == RELATIVE, turned, quarters)
 
     def along(position: Word, forward: int, back: int, size: Word) -> Word:
         end = position + (direction == forward) - (direction == back)  # unsigned: -1 is huge
-        return xp.where(turns | (end >= size), position, end)
+        return xp.where(turns | (end >= narrow(size)), position, end)
 
     return player._replace(
         row=along(player.row, DOWN, UP, params.rows),
@@ -89,9 +90,9 @@ def act(xp: Any, params: RoomParams, player: Player, move: Word) -> Player:
     )
 
 
-def cell_of(params: RoomParams, player: Player) -> Word:
-    """Return the number of a player's cell."""
-    return player.row * params.columns + player.column
+def cell_of(params: RoomParams, row: Word, column: Word) -> Word:
+    """Return the number of a cell."""
+    return narrow(row) * narrow(params.columns) + narrow(column)
 
 
 def _stopped(
@@ -102,7 +103,7 @@ def _stopped(
     `red_wins` is a fair coin flip. Under Melting Pot's dynamics the winner moves first, and under
     SocialJax's it gets a free cell that both want.
     """
-    red, blue, red_goal, blue_goal = (cell_of(params, player) for player in (*before, *wanted))
+    red, blue, red_goal, blue_goal = (cell_of(params, *each[:2]) for each in (*before, *wanted))
     red_bumps, blue_bumps, same_goal = red_goal == blue, blue_goal == red, red_goal == blue_goal
     swap = red_bumps & blue_bumps
     # A player that bumps into one who walks away follows it, unless it has to move first.
@@ -135,14 +136,14 @@ def grow(
 
     def throw(index: Word, coins: list[Word]) -> list[Word]:
         cell_word, color_word = draw(index + 1)
-        cell = widen(below(cell_word, params.rows * params.columns))
-        grows = (darts > index) & (_coin_at(xp, coins, cell) == EMPTY)
-        grows &= cell != params.first_row * params.columns + params.first_column
-        grows &= cell != params.second_row * params.columns + params.second_column
+        cell = below(cell_word, params.rows * params.columns)
+        grows = (darts > index) & (_coin_at(xp, coins, widen(cell)) == EMPTY)
+        grows &= cell != cell_of(params, params.first_row, params.first_column)
+        grows &= cell != cell_of(params, params.second_row, params.second_column)
         for players_cell in occupied:
             grows &= ~(params.socialjax & (cell == players_cell))
-        color = (cell & 0) + RED_COIN + ((color_word >> 1) >= params.red_share)
-        return _toggle(xp, coins, cell, xp.where(grows, color, EMPTY))
+        color = (color_word & 0) + RED_COIN + ((color_word >> 1) >= params.red_share)
+        return _toggle(xp, coins, widen(cell), xp.where(grows, color, EMPTY))
 
     return _repeat(xp, params, darts, throw, coins)
 

@@ -15,15 +15,33 @@ SPAN = 64  # the rows or the columns between two players, from -31 to 31, are ta
 
 
 def lines_of(view: str) -> tuple[np.ndarray, np.ndarray]:
-    """Split the window of each heading into its lines, from the top of the room down.
+    """Split the window of each heading into its lines. Line i is its row i, or else its column i.
 
     Returns:
-        The rows down and the columns right from the player to the first cell of the first line,
-        (4, 2); and for each cell of the window its line and its place in that line, (4, 121, 2).
+        The rows down and the columns right from the player to the first cell of each line,
+        (4, 11, 2); and for each cell of the window its line and its place in it, (4, 121, 2).
     """
     offsets = offsets_of(view).reshape(4, -1, 2)
-    corner = offsets.min(axis=1)
-    return corner, offsets - corner[:, None]
+    down, right = np.moveaxis(offsets, -1, 0)
+    top, left = down[:, :1], right.min(axis=1, keepdims=True)
+    rows = top + np.sign(down[:, -1:] - top) * np.arange(WINDOW)
+    starts = np.stack(np.broadcast_arrays(rows, left), axis=-1)
+    return starts, np.stack([abs(down - top), right - left], axis=-1)
+
+
+def row_table(view: str) -> np.ndarray:
+    """Return where each row of a window finds its cells in the lines: uint8 (4, 11, 4, 16).
+
+    A row is three groups of four cells, of which the very last is spare. A group's cells all lie in
+    four consecutive lines, which are 16 bytes. Entries 0 to 2 hold, for each group, the byte of
+    each cell among those 16. Entry 3 masks each cell's two bits, and is the same for all groups.
+    Each number stands four times, once for each plane.
+    """
+    line, place = np.moveaxis(lines_of(view)[1].reshape(4, WINDOW, WINDOW, 2), -1, 0)
+    table = np.concatenate(
+        [4 * (line % 4) + place // 4, line[..., :1] * 0, 3 << 2 * (place[..., :4] % 4)], axis=-1
+    )
+    return table.repeat(4, axis=-1).reshape(4, WINDOW, 4, 16).astype(np.uint8)
 
 
 def line_table(grid_size: tuple[int, int], view: str) -> np.ndarray:
@@ -35,8 +53,8 @@ def line_table(grid_size: tuple[int, int], view: str) -> np.ndarray:
     """
     rows, columns = grid_size
     cell = np.arange(rows * columns)[:, None, None]
-    down, right = lines_of(view)[0].T[..., None]
-    row, column = cell // columns + down + np.arange(WINDOW), cell % columns + right
+    down, right = np.moveaxis(lines_of(view)[0], -1, 0)
+    row, column = cell // columns + down, cell % columns + right
     in_room = (row >= 0) & (row < rows)
     first = np.where(in_room, row * columns + column, cell)
     entries = ((first & 3) << 22) | ((((first >> 2) - (cell >> 2)) & 0xFF) << 24)

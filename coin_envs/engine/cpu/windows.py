@@ -1,8 +1,8 @@
 """How the CPU writes the windows of rooms. What they show is in `core/room/windows.py`.
 
 Looking up a window cell by cell would take several times as long as the step itself. Instead, 11
-loads fetch its lines (see `window_tables.py`). Then vector instructions work on 16 cells at a time:
-each lane picks its cell's line, shifts the cell's two bits down, and picks the planes for them.
+loads fetch its lines (see `window_tables.py`). Vector instructions then spread each cell's two bits
+over its planes: 16 cells at a time with AVX-512, and 4 at a time on other processors.
 """
 
 import itertools
@@ -19,6 +19,7 @@ from numpy import ndarray as Array
 
 from coin_envs.codegen.compiling import kernel
 from coin_envs.codegen.lanes import BYTE, INDEX, REAL, WORD, Emitter, Lanes, shuffle
+from coin_envs.codegen.processor import WIDE
 from coin_envs.core.room.boards import Player, unpack_players, word_count
 from coin_envs.core.room.rules import PLANES, WINDOW, RoomRules
 from coin_envs.core.room.windows import planes_of
@@ -29,6 +30,7 @@ from coin_envs.engine.cpu.window_tables import (
     lines_of,
     padded,
     place_table,
+    row_table,
 )
 
 _BLOCK = 32  # games whose boards are copied at once
@@ -54,9 +56,7 @@ def window_writer(rules: RoomRules) -> Callable[[int, int, np.ndarray, np.ndarra
 class _Painter:
     """Emits the code that writes windows in one of `_FORMS`. Its arrays are LLVM pointers."""
 
-    def __init__(self, builder: ir.IRBuilder, form: tuple[str, bool, bool], cpu: str) -> None:
-        """`cpu` lists the features of the processor, such as "+avx2,-avx512f"."""
-        self.features = cpu.split(",")
+    def __init__(self, builder: ir.IRBuilder, form: tuple[str, bool, bool]) -> None:
         self.builder, self.one, self.many = builder, Emitter(builder, 1), Emitter(builder, LANES)
         self.view, self.channels_last, floats = form
         self.planes, self.element = PLANES[self.view], REAL if floats else BYTE
@@ -73,57 +73,73 @@ class _Painter:
         entry = self.load(self.many, entries, 0)
         return (Lanes(self.many, loaded) >> ((entry >> 21) & 6)) | entry
 
-    def paint_things(self, target: ir.Value, viewer: int, heading: Lanes, lines: Lanes) -> None:
-        """Write a whole window, with the coins and the outside but no players."""
-        many, things = self.many, planes_of(self.view).things[viewer]
-        # For each content of a cell, a word whose four bytes are its first four planes.
-        palette = ((things[:, None] >> np.arange(4)) & 1).astype(np.uint8).view(np.uint32).ravel()
+    def paint_by_words(self, target: ir.Value, viewer: int, heading: Lanes, lines: Lanes) -> None:
+        """Write a whole window, with the coins and the outside but no players.
+
+        Each lane picks its cell's line, shifts the cell's bits down, and picks the planes for them.
+        """
+        many, palette = self.many, self.palette(viewer).view(np.uint32).ravel()
         line, place = map(padded, np.moveaxis(lines_of(self.view)[1], -1, 0))
-        line, length = line + (line >= 8) * 2**31, line.shape[1]  # as `pick` wants it
+        length = line.shape[1]
         table = self.at(self.constant(np.hstack([line, 2 * place])), heading * (2 * length))
         for first in range(0, WINDOW**2, LANES):
-            its_line = self.pick(lines, self.load(many, table, first), LANES)
-            content = its_line >> self.load(many, table, length + first)
-            cells = self.pick(many.lanes(np.tile(palette, 4)), content, 4)
-            self.store(target, first, min(LANES, WINDOW**2 - first), cells, 4)
-            self.prefetch(target, first)
+            its_line = self.pick(lines.value, self.load(many, table, first).value)
+            content = Lanes(many, its_line) >> self.load(many, table, length + first)
+            cells = self.pick(many.lanes(np.tile(palette, 4)).value, (content & 15).value)
+            self.store(target, first, min(LANES, WINDOW**2 - first), Lanes(many, cells), 4)
+            self.prefetch(target, first, LANES)
 
-    def pick(self, values: Lanes, index: Lanes, period: int) -> Lanes:
-        """Return `values[index % period]` for each lane. `values` must repeat with that period.
+    def paint_by_bytes(self, target: ir.Value, viewer: int, heading: Lanes, lines: Lanes) -> None:
+        """Do `paint_by_words` for small registers, which move bytes much faster than words.
 
-        AVX2 picks among eight values. So an index that picks a later one must have its top bit set.
+        Each byte of the result picks the byte that holds its cell, and compares the cell's bits
+        with the content that its plane shows. See `row_table`.
         """
-        builder, many = self.builder, self.many
+        builder, four, kind = self.builder, Emitter(self.builder, 4), ir.VectorType(BYTE, 16)
+        table = self.at(self.constant(row_table(self.view).view("u4")), heading * (16 * WINDOW))
+        table, palette = self.in_register(table), np.tile(self.palette(viewer), 4)
+        # Multiplying by 0x55 repeats two bits in all four places of a byte.
+        shown, ones = kind((palette.argmax(0) * 0x55).tolist()), kind(palette.max(0).tolist())
+        fours = [shuffle(builder, lines.value, lines.value, range(i, i + 4)) for i in (0, 4, 8)]
+        sideways = four.spread(((heading & 1) != 0).value).as_flag()  # the lines are its columns
+        for row in range(WINDOW):
+            entries = (self.load(four, table, 16 * row + 4 * i).value for i in range(4))
+            *orders, mask = (builder.bitcast(each, kind) for each in entries)
+            groups = []
+            for by_column, order in zip(fours, orders, strict=True):
+                source = four.where(sideways, Lanes(four, by_column), Lanes(four, fours[row // 4]))
+                picked = self.pick(builder.bitcast(four.fence(source.value), kind), order)
+                sides = builder.and_(four.fence(picked), mask), builder.and_(shown, mask)
+                equal = four.fence(builder.sext(builder.icmp_unsigned("==", *sides), kind))
+                groups.append(builder.bitcast(builder.and_(equal, ones), four.type_of(WORD)))
+            self.store_row(target, row, groups)
+            self.prefetch(target, WINDOW * row, WINDOW)
 
-        def permute(name: str, *vectors: ir.Value) -> ir.Value:
-            kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
-            return builder.call(builder.module.declare_intrinsic(name, fnty=kind), vectors)
+    def store_row(self, target: ir.Value, row: int, groups: list[ir.Value]) -> None:
+        """Store a row of a window, given as three vectors of four cells."""
+        builder = self.builder
+        if self.channels_last and self.planes == 4:
+            # Whole groups are quicker to store. The next row overwrites the spare cell.
+            for place, group in zip(range(WINDOW * row, WINDOW**2, 4), groups, strict=False):
+                cells = Lanes(Emitter(builder, 4), group)
+                self.store(target, place, min(4, WINDOW**2 - place), cells, 4)
+        else:
+            halves = (shuffle(builder, *pair, range(8)) for pair in (groups[:2], groups[2:] * 2))
+            cells = Lanes(self.many, shuffle(builder, *halves, range(LANES)))
+            self.store(target, WINDOW * row, WINDOW, cells, 4)
 
-        def halves(lanes: Lanes) -> list[ir.Value]:
-            return [shuffle(builder, lanes.value, lanes.value, range(i, i + 8)) for i in (0, 8)]
+    def palette(self, viewer: int) -> np.ndarray:
+        """Return the first four planes for each content of a cell: uint8 (4, 4)."""
+        things = planes_of(self.view).things[viewer]
+        return ((things[:, None] >> np.arange(4)) & 1).astype(np.uint8)
 
-        def among_eight(eight: ir.Value) -> Lanes:
-            low, high = (permute("llvm.x86.avx2.permd", eight, half) for half in halves(index))
-            return Lanes(many, shuffle(builder, low, high, range(LANES)))
-
-        if "+avx512f" in self.features:
-            return Lanes(many, permute("llvm.x86.avx512.permvar.si.512", values.value, index.value))
-        if "+avx2" in self.features:
-            low, high = map(among_eight, halves(values))
-            is_high = builder.icmp_signed("<", index.value, many.lanes(0).value)
-            return (
-                Lanes(many, builder.select(is_high, high.value, low.value)) if period > 8 else low
-            )
-        # Other processors select by the index's two bits, or load from a copy on the stack.
-        if period == 4:
-            a, b, c, d = (many.spread(values.lane(lane)) for lane in range(4))
-            is_odd = (index & 1) != 0
-            return many.where((index & 2) != 0, many.where(is_odd, d, c), many.where(is_odd, b, a))
-        picked, copy = values.value, cgutils.alloca_once_value(builder, values.value)
-        for lane in range(LANES):
-            entry = self.load(self.one, copy, Lanes(self.one, index.lane(lane)) & (period - 1))
-            picked = builder.insert_element(picked, entry.value, WORD(lane))
-        return Lanes(many, picked)
+    def pick(self, values: ir.Value, index: ir.Value) -> ir.Value:
+        """Return `values[index]` for vectors. LLVM makes that one instruction, if there is one."""
+        builder, picked = self.builder, values
+        for lane in map(WORD, range(values.type.count)):
+            entry = builder.extract_element(values, builder.extract_element(index, lane))
+            picked = builder.insert_element(picked, entry, lane)
+        return picked
 
     def paint_players(self, target: ir.Value, viewer: int, players: tuple[Player, Player]) -> None:
         """Write the players' cells. The viewer's comes last, to cover an other out of view."""
@@ -158,12 +174,13 @@ class _Painter:
             first = self.at(target, index, self.element)
             builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=1)
 
-    def prefetch(self, target: ir.Value, first: int) -> None:
-        """Ask for as much memory as 16 cells take, further on. That halves a large step's time."""
+    def prefetch(self, target: ir.Value, first: int, cells: int) -> None:
+        """Ask for as much memory as the cells take, further on. That halves a large step's time."""
         size = self.planes * (4 if self.element == REAL else 1)
         kind = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), WORD, WORD, WORD])
         prefetch = self.builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        for offset in range(first * size, min(first + LANES, WINDOW**2) * size, _CACHE_LINE):
+        start = first * size + -(first * size) % _CACHE_LINE
+        for offset in range(start, min(first + cells, WINDOW**2) * size, _CACHE_LINE):
             ahead = self.at(target, offset + _PREFETCH_AHEAD, BYTE)
             # The three options mean: for writing, keep it in the cache, and data, not code.
             self.builder.call(prefetch, [ahead, WORD(1), WORD(2), WORD(1)])
@@ -199,7 +216,7 @@ def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any)
     """Write both windows of one game, from a kernel. `form` must be a constant."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        paint = _Painter(builder, _FORMS[form.literal_value], context.codegen().magic_tuple()[2])
+        paint = _Painter(builder, _FORMS[form.literal_value])
         boards, table, obs = (
             context.make_array(kind)(context, builder, value).data
             for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
@@ -213,7 +230,8 @@ def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any)
             cell = paint.one.minimum(me.row * columns + me.column, cells - 1)
             entries = paint.at(table, (cell * 4 + me.heading) * LANES)
             target = builder.gep(obs, [index])
-            paint.paint_things(target, viewer, me.heading, paint.fetch_lines(board, entries, cell))
+            paint_things = paint.paint_by_words if WIDE else paint.paint_by_bytes
+            paint_things(target, viewer, me.heading, paint.fetch_lines(board, entries, cell))
             paint.paint_players(target, viewer, players)
 
     return types.void(form, arrays, numbers), emit
