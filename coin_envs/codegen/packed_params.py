@@ -45,9 +45,9 @@ class PackedParams:
         field, row = self._fields[name], self._rows[name]
         if isinstance(field, tuple):
             return _Entries(self._read, field, row)
-        return (
-            field if self._fixed_flags and isinstance(field, np.bool_) else self._read(field, row)
-        )
+        if self._fixed_flags and isinstance(field, np.bool_):
+            return field
+        return self._read(field, row)
 
     def _read(self, example: Any, row: int) -> Any:
         word = self._read_row(row)

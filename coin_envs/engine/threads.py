@@ -16,7 +16,7 @@ from typing import Any
 from coin_envs._support.checks import check_int
 from coin_envs.codegen.packed_params import WIDTH
 
-BYTES_PER_THREAD = 2**22  # of observations; for fewer, waking a thread costs more than it saves
+BYTES_PER_THREAD = 2**22  # of observations; so many are worth a thread on most machines
 
 
 def usable_cores() -> int:
@@ -78,15 +78,20 @@ def split(games: int, obs_bytes: int, threads: int | None = None) -> list[tuple[
 
 
 def run(kernel: Callable[..., Any], parts: list[tuple[int, int]], *arrays: Any) -> list[Any]:
-    """Return `kernel(start, stop, *arrays)` for each part. The last runs on the calling thread."""
+    """Return `kernel(start, stop, *arrays)` for each part.
+
+    The calling thread runs the last part, and then those that no other thread has started.
+    """
     if len(parts) == 1:
         return [kernel(*parts[0], *arrays)]
     others = [pool().submit(kernel, *part, *arrays) for part in parts[:-1]]
     try:
         last = kernel(*parts[-1], *arrays)
-        return [*(other.result() for other in others), last]
+        pairs = zip(others, parts, strict=False)
+        rest = [kernel(*part, *arrays) if job.cancel() else job.result() for job, part in pairs]
+        return [*rest, last]
     except BaseException:
-        wait(others)
+        wait([job for job in others if not job.cancel()])
         raise
 
 

@@ -1,6 +1,7 @@
 """How the kernels are compiled and cached."""
 
 import ast
+import json
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ import coin_envs
 from coin_envs import CoinGameBatch
 from coin_envs.codegen import compiling
 from coin_envs.engine.cpu.kernels import kernels_of
+from tests.core.test_trajectories import STORED
 
 
 def test_the_step_kernel_uses_vector_instructions():
@@ -29,6 +31,27 @@ def test_the_step_kernel_uses_vector_instructions():
         r"paddd|add\S*\s+v\d+\.4s|add\.4s", fresh.inspect_asm(fresh.signatures[0])
     )
     assert len(packed_adds) >= 40  # Threefry's 20 rounds, on at least two registers
+
+
+OTHER_WIDTH = """
+import json, sys
+from coin_envs.codegen import processor
+
+assert "coin_envs.codegen.compiling" not in sys.modules
+processor.WIDE, processor.LANES = not processor.WIDE, {16: 32, 32: 16}[processor.LANES]
+from tests.core.test_trajectories import TWO_PLAYER_PRESETS, digest, stepped
+
+print(json.dumps({name: digest(stepped(name)) for name in TWO_PLAYER_PRESETS}))
+"""
+
+
+@pytest.mark.slow
+def test_the_code_for_the_other_vector_width_plays_the_stored_trajectories(tmp_path):
+    """LLVM compiles vectors of any length for any processor, so either code runs anywhere."""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    command, root = [sys.executable, "-c", OTHER_WIDTH], Path(__file__).parents[2]
+    played = json.loads(subprocess.check_output(command, cwd=root, env=environment))
+    assert played == {name: each["step"] for name, each in json.loads(STORED.read_text()).items()}
 
 
 def test_a_kernel_compiles_where_nothing_can_be_cached():

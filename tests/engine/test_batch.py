@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from coin_envs import CoinGameBatch, GameState, make_rules
+from coin_envs.engine.cpu.games import _OBS_BYTES, FIXED_FLAGS_FROM
 from coin_envs.engine.tracked_batch import TrackedBatch
 from tests.games import assert_same, fixed_actions, play
 
@@ -27,6 +28,21 @@ def test_a_game_is_the_same_in_any_batch(rules, count, threads):
     whole = play(started(max(count, 200), rules=rules, threads=1, max_steps=4), 9)
     part = play(started(count, rules=rules, threads=threads, max_steps=4), 9)
     assert_same(part, [array[:, :count] for array in whole])
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        make_rules("default"),
+        make_rules("pax"),
+        make_rules("marltoolbox", edges="walls", noise=0.3, tie="random", next_owner="random"),
+    ],
+)
+def test_a_kernel_for_the_flags_of_the_rules_plays_as_the_general_one(rules):
+    """Rules that differ only in their numbers share that kernel."""
+    for each in (rules, make_rules(rules, max_steps=3, asymmetric=True, moves=("up", "left"))):
+        large, small = (play(started(n, rules=each), 9) for n in (FIXED_FLAGS_FROM, 300))
+        assert_same([array[:, :300] for array in large], small)
 
 
 def test_a_list_of_seeds_makes_each_game_a_first_game():
@@ -217,6 +233,14 @@ def test_an_out_that_is_changed_after_its_first_use_is_refused(threads, name, ch
     with pytest.raises(ValueError, match=f"{name} must be"):
         games.step(actions, out=out)
     assert (games.get_state().t == 2).all()
+
+
+def test_an_out_that_is_dropped_is_forgotten():
+    games = started(40)
+    key = id(out := games.step(ZEROS, out=games.step(ZEROS)))
+    assert key in _OBS_BYTES
+    del out
+    assert key not in _OBS_BYTES
 
 
 def test_an_out_of_another_batch_is_refused():

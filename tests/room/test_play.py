@@ -158,14 +158,8 @@ def test_windows_in_other_formats_and_sizes(view, layout, dtype):
             assert (obs[:, [0, 69]] == 9).all()
 
 
-@pytest.mark.parametrize("kept", [["+avx2"], []])
-def test_windows_on_processors_with_fewer_instructions(monkeypatch, kept):
-    class Painter(windows._Painter):
-        def __init__(self, *arguments):
-            super().__init__(*arguments)
-            self.features = [feature for feature in self.features if feature in kept]
-
-    monkeypatch.setattr(windows, "_Painter", Painter)
+def test_windows_as_processors_of_the_other_width_write_them(monkeypatch):
+    monkeypatch.setattr(windows, "WIDE", not windows.WIDE)
     monkeypatch.setattr(windows, "kernel", numba.njit)  # which stays out of the disk cache
     monkeypatch.setattr(windows, "_kernel_for", windows._kernel_for.__wrapped__)
     rules = make_rules("meltingpot")

@@ -3,6 +3,7 @@
 import math
 import operator
 import weakref
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,15 @@ from coin_envs.engine import inputs, threads
 from coin_envs.engine.cpu.kernels import kernels_of
 from coin_envs.engine.cpu.programs import BAD_ACTION, rows_of
 from coin_envs.engine.games import Games
+from coin_envs.engine.thread_tuner import tuner_for
 
 NO_OBS = np.empty((0, 0), np.uint8)
 _NO_ACTIONS = np.empty((0, 0), np.int64)
 _BYTE = np.dtype(np.uint8)
 _ALIGN_FROM = 4096  # for fewer games, aligning a new array takes longer than it saves
-# Smaller batches share one step kernel for all rules, and so do those with a tally, of which a
-# program may play under many rules.
-FIXED_FLAGS_FROM = 1024
+# Fewer games would not repay the time to compile a kernel for their flags. Games with a tally never
+# get one, since their policies take far longer than the step.
+FIXED_FLAGS_FROM = 4096
 _CHECK_ON_THREADS = 2**18  # fewer games are checked sooner than another thread wakes up
 # The `obs_bytes` of each living `Step` that has passed `check_step`, by its id. Its arrays cannot
 # be replaced. A `WeakKeyDictionary` would take four times as long to look up.
@@ -66,7 +68,7 @@ class CpuGames(Games):
     Attributes:
         state: uint32 (rows, N). The words of `PackedGame`, and then the `tally`; see `Rows`.
         moves: uint8 (P, N), the checked actions that the next step plays.
-        parts: The range of games of each thread.
+        parts: The range of games of each thread. Unless `thread_count` is given, `step` tunes it.
     """
 
     def __init__(
@@ -79,7 +81,9 @@ class CpuGames(Games):
         self._obs_form = (*self.layout["obs"], True)
         self._actions_form = ((rules.players, count), _NO_ACTIONS.dtype, True)
         shape, dtype = self.layout["obs"]
-        self.parts = threads.split(count, math.prod(shape) * dtype.itemsize, thread_count)
+        size = math.prod(shape) * dtype.itemsize
+        self.parts = threads.split(count, size, thread_count)
+        self._tuner = tuner_for(count, size) if thread_count is None else None
         rows = self.rows.tallied if tally else self.rows.counts
         self.state = aligned_empty((rows, count), np.dtype(np.uint32))
         self.state[:] = 0
@@ -141,24 +145,28 @@ class CpuGames(Games):
         self._step(actions, mask, obs_bytes(out.obs), out)
 
     def _step(self, actions: Any, mask: np.ndarray, obs: np.ndarray, out: Step) -> None:
+        began = perf_counter() if self._tuner else 0.0
         ready = type(actions) is np.ndarray and _form_of(actions) == self._actions_form
         if not ready:
             actions = inputs.as_actions(actions, self.moves.shape)
         if len(self.parts) > 1 or not (ready or actions.dtype == np.int64):
             self.load(actions, mask)  # no thread may start until all games have passed the checks
-            return self.play_into(obs, out)
-        kernels, took = self.kernels, out.took if self._stores_took else None
-        # fmt: off
-        faults = kernels.step(
-            0, self.count, kernels.packed, self.state, actions, mask, self.moves,
-            obs, out.rewards, out.truncated, out.took_own, out.took_other, took,
-        )
-        # fmt: on
-        if faults:
-            self._refuse(faults, actions, mask)
+            self.play_into(obs, out)
+        else:
+            kernels, took = self.kernels, out.took if self._stores_took else None
+            # fmt: off
+            faults = kernels.step(
+                0, self.count, kernels.packed, self.state, actions, mask, self.moves,
+                obs, out.rewards, out.truncated, out.took_own, out.took_other, took,
+            )
+            # fmt: on
+            if faults:
+                self._refuse(faults, actions, mask)
+        if self._tuner:
+            self.parts = self._tuner.after_step(perf_counter() - began)
 
     def load(self, actions: np.ndarray, mask: np.ndarray, player: int = 0) -> None:
-        """Check integer actions (players, N), from `player`'s on, and keep them for `advance`."""
+        """Check integer actions (players, N), from `player`'s on, and keep them in `moves`."""
         kernels, moves = self.kernels, self.moves[player:] if player else self.moves
         packed, state = kernels.packed, self.state
         if self.count < _CHECK_ON_THREADS:
@@ -168,10 +176,6 @@ class CpuGames(Games):
             faults = np.bitwise_or.reduce(each)
         if faults:
             self._refuse(faults, actions, mask, player)
-
-    def advance(self, out: Step) -> None:
-        """Play `moves`, and fill `out`."""
-        self.play_into(obs_bytes(out.obs), out)
 
     def play_into(self, obs: np.ndarray, out: Step) -> None:
         """Play `moves`. Write the observations to the bytes `obs`, and the rest to `out`."""

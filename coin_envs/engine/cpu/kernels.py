@@ -213,8 +213,8 @@ class Kernels:
         took = types.boolean[:, :, ::1] if self._variant.players > 2 else types.none
         outputs = (octets, types.float32[:, ::1], types.boolean[::1], flags, flags, took)
         inputs = (words, words, types.int64[:, ::1], types.boolean[::1], octets)
-        fixed_flags = self._fixed_flags and programs.is_fused(self._variant) and not WIDE
-        step = _compiled(self._variant, fixed_flags).step
+        pays = not WIDE and programs.is_fused(self._variant) and self._variant.params.small_bytes
+        step = _compiled(self._variant, bool(self._fixed_flags and pays)).step
         step = fixed_types(step, (types.int64, types.int64, *inputs, *outputs))
         return self._then_observe(step, obs_at=3)
 
@@ -237,6 +237,6 @@ def kernels_of(rules: Rules | RoomRules, fixed_flags: bool = False) -> Kernels:
     """Return the `Kernels` of `rules`.
 
     With `fixed_flags`, `step` is compiled for the flags of these rules, where that pays: for two
-    players on a grid, and small registers. It takes a second, and saves a tenth of each step.
+    players who see a 3x3 board as bytes, on small registers. It saves a tenth of each step.
     """
     return Kernels(rules, fixed_flags)
