@@ -29,8 +29,8 @@ def episode(games: CoinGameBatch, actions: Any) -> Callable[[], Any]:
     return run
 
 
-def step_job(rules: str | Rules, count: int) -> Job:
+def step_job(rules: str | Rules, count: int, threads: int | None = None) -> Job:
     """An episode of `count` games on random actions, counted in game steps."""
-    games = CoinGameBatch(count, rules=rules)
+    games = CoinGameBatch(count, rules=rules, threads=threads)
     actions = random_actions(games.rules, count)
     return Job(episode(games, actions), count * len(actions))

@@ -6,7 +6,8 @@ import pytest
 from benchmarks.peer import jaxmarl_jobs
 from benchmarks.stepping import episode, random_actions, step_job
 from benchmarks.turns import Job
-from coin_envs import CoinGameBatch
+from coin_envs import CoinGameBatch, make_rules
+from coin_envs.engine.threads import usable_cores
 from tests.games import TWO_PLAYER_PRESETS
 
 TOUR, LARGE = pytest.mark.tour, pytest.mark.large
@@ -58,9 +59,9 @@ def test_jax_beside_jaxmarl(compare, count):
     ],
 )
 def test_beside_fill(compare, rules, count):
-    """Filling as many bytes as a step returns shows how long the writing alone takes."""
+    """Filling as many bytes as a step returns shows how long the writing takes one thread."""
     least = {4096: 1 / 20, 65_536: 1 / 6}[count]
-    job = step_job(rules, count)
+    job = step_job(rules, count, threads=1)
     memory = np.zeros(sum(array.nbytes for array in vars(job.run()).values()), np.uint8)
     fill = {"fill": Job(lambda: memory.fill(1), count)}
     step, _ = compare(f"step, {rules}, {count:,} games", job, fill, least=least)
@@ -72,6 +73,19 @@ def test_a_batch_larger_than_the_caches(compare):
     large, smaller = step_job("jaxmarl", 655_360), {"65,536 games": step_job("jaxmarl", 65_536)}
     steps = compare("step, jaxmarl, 655,360 games", large, smaller, least=1 / 2)
     assert all(step.truncated.all() for step in steps)
+
+
+@pytest.mark.parametrize("name", ["jaxmarl", pytest.param("loqa", marks=LARGE)])
+@pytest.mark.parametrize(
+    "count", [8192, *(pytest.param(2**bits, marks=LARGE) for bits in range(14, 19))]
+)
+def test_the_default_threads_beside_the_best(compare, name, count):
+    rules, cores = make_rules(name, max_steps=10), usable_cores()
+    numbers = sorted({min(2**bits, cores) for bits in range(cores.bit_length() + 1)})
+    fixed = {f"threads={n}": step_job(rules, count, n) for n in numbers}
+    what = f"default threads, {name}, {count:,} games"
+    ours, *theirs = compare(what, step_job(rules, count), fixed, least=1 / 1.15, rounds=11)
+    assert all(step.truncated.all() for step in (ours, *theirs))
 
 
 @pytest.mark.parametrize("beside", ["fill", "JaxMARL"])

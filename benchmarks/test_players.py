@@ -7,7 +7,7 @@ from benchmarks.stepping import episode, random_actions
 from benchmarks.turns import Job
 from coin_envs import CoinGameBatch
 
-COUNT = 4096
+COUNT, TOUR = 4096, pytest.mark.tour
 
 
 def on_one_thread(rules, **fields):
@@ -19,7 +19,7 @@ def on_one_thread(rules, **fields):
 
 
 @pytest.mark.parametrize(
-    "rules", [pytest.param("mate4", marks=pytest.mark.tour), "reciprocators", "loqa3"]
+    "rules", [*(pytest.param(name, marks=TOUR) for name in ("mate4", "reciprocators")), "loqa3"]
 )
 def test_players_beside_fill(compare, rules):
     job, size = on_one_thread(rules)

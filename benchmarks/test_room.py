@@ -63,18 +63,17 @@ def socialjax():
     return {"SocialJax": Job(lambda: jax.block_until_ready(step(keys, state, actions))[0], GAMES)}
 
 
-@pytest.mark.parametrize(
-    ("rules", "least"),
-    [pytest.param("meltingpot", 0.2, marks=pytest.mark.tour), ("socialjax", 0.5)],
-)
+@pytest.mark.tour
+@pytest.mark.parametrize(("rules", "least"), [("meltingpot", 0.2), ("socialjax", 0.5)])
 def test_beside_fill(compare, rules, least):
     job = batch_job(rules)
     memory = np.zeros(sum(array.nbytes for array in vars(job.run()).values()), np.uint8)
     fill = {"fill": Job(lambda: memory.fill(1), GAMES)}
-    step, _ = compare(f"step, {rules}, {GAMES:,} games", job, fill, least=least)
+    step, _ = compare(f"step, {rules}, {GAMES:,} games", job, fill, least=least, rounds=11)
     assert step.obs.reshape(2 * GAMES, -1).any(axis=1).mean() > 0.9 and memory.all()
 
 
+@pytest.mark.tour
 @pytest.mark.large
 def test_beside_socialjax(compare, socialjax):
     what = f"step, socialjax, {GAMES:,} games"
@@ -82,6 +81,7 @@ def test_beside_socialjax(compare, socialjax):
     assert (ours.obs.swapaxes(0, 1).shape, ours.obs.dtype) == (theirs.shape, theirs.dtype)
 
 
+@pytest.mark.tour
 @pytest.mark.large
 def test_jax_beside_socialjax(compare, socialjax):
     what = f"JAX scan, socialjax, {GAMES:,} games"

@@ -109,7 +109,7 @@ class _Painter:
             for by_column, order in zip(fours, orders, strict=True):
                 source = four.where(sideways, Lanes(four, by_column), Lanes(four, fours[row // 4]))
                 picked = self.pick(builder.bitcast(four.fence(source.value), kind), order)
-                sides = builder.and_(four.fence(picked), mask), builder.and_(shown, mask)
+                sides = builder.and_(picked, mask), builder.and_(shown, mask)
                 equal = four.fence(builder.sext(builder.icmp_unsigned("==", *sides), kind))
                 groups.append(builder.bitcast(builder.and_(equal, ones), four.type_of(WORD)))
             self.store_row(target, row, groups)
@@ -139,7 +139,7 @@ class _Painter:
         for lane in map(WORD, range(values.type.count)):
             entry = builder.extract_element(values, builder.extract_element(index, lane))
             picked = builder.insert_element(picked, entry, lane)
-        return picked
+        return self.many.fence(picked)  # or LLVM picks lane by lane where some go unused
 
     def paint_players(self, target: ir.Value, viewer: int, players: tuple[Player, Player]) -> None:
         """Write the players' cells. The viewer's comes last, to cover an other out of view."""

@@ -5,7 +5,7 @@ Any format can be written by clearing the memory and then storing the ones. Two 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -192,28 +192,43 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     block = obs.at(obs.flat_index(row, builder.mul(obs.game, game_bytes)), BYTE)
     games = stride * xp.lanes(range(xp.width))
     last = size - params.item_bytes  # a board from a damaged file may have cells beyond it
-    slots = [
-        obs.spill(games + size * view + xp.minimum(mark * params.item_bytes, last))
-        for view, shown in enumerate(views)
-        for mark in marks(xp, params, shown)
-    ]
+    players, at = len(views[0].players), [marks(xp, params, shown) for shown in views]
+
+    def store(each_view: list[list[Lanes]], may_add: bool, first_sets: bool = False) -> None:
+        """Set these marks to 1 or, if they `may_add` and the planes are pooled, add 1 to them."""
+        slots = [
+            (obs.spill(games + size * view + xp.minimum(mark * params.item_bytes, last)), i)
+            for view, some in enumerate(each_view)
+            for i, mark in enumerate(some)
+        ]
+
+        def loop(one: ir.Constant, add: bool) -> None:
+            with cgutils.for_range(builder, INDEX(xp.width)) as game:
+                for slot, i in reversed(slots):
+                    offset = builder.load(builder.gep(slot, [game.index]))
+                    byte = builder.gep(block, [builder.zext(offset, INDEX)])
+                    target, value = builder.bitcast(byte, one.type.as_pointer()), one
+                    if add and (i or not first_sets):
+                        plus = builder.fadd if one.type == REAL else builder.add
+                        value = plus(builder.load(target), one)
+                    builder.store(value, target)
+
+        def by_dtype(add: bool) -> None:
+            is_byte = params.item_bytes == 1
+            is_byte.branch(lambda: loop(BYTE(1), add), lambda: loop(REAL(1.0), add))
+
+        branch(may_add and params.pooled, lambda: by_dtype(True), lambda: by_dtype(False))
+
+    def only_coin(first: Lanes, coins: list[Lanes]) -> list[Lanes]:
+        return [reduce(lambda found, mark: xp.where(mark == first, found, mark), coins)]
+
     cgutils.memset(builder, block, builder.mul(game_bytes, INDEX(xp.width)), 0)
-
-    def store(one: ir.Constant, add: bool) -> None:
-        with cgutils.for_range(builder, INDEX(xp.width)) as loop:
-            for i, slot in reversed(list(enumerate(slots))):
-                offset = builder.load(builder.gep(slot, [loop.index]))
-                byte = builder.gep(block, [builder.zext(offset, INDEX)])
-                target, value = builder.bitcast(byte, one.type.as_pointer()), one
-                if add and i % len(views[0]):  # each view's first mark comes last, and sets a 1
-                    plus = builder.fadd if one.type == REAL else builder.add
-                    value = plus(builder.load(target), one)
-                builder.store(value, target)
-
-    def by_dtype(add: bool) -> None:
-        (params.item_bytes == 1).branch(lambda: store(BYTE(1), add), lambda: store(REAL(1.0), add))
-
-    if len(views[0].players) == 2:
-        by_dtype(False)
-    else:
-        branch(params.pooled, lambda: by_dtype(True), lambda: by_dtype(False))
+    if players == 2:
+        return store(at, may_add=False)
+    branch(
+        params.coin_each,
+        lambda: store([each[players:] for each in at], may_add=True),
+        lambda: store([only_coin(each[0], each[players:]) for each in at], may_add=False),
+    )
+    # An absent coin has added to the first mark. That one is therefore stored last, and sets a 1.
+    store([each[:players] for each in at], may_add=True, first_sets=True)
