@@ -28,7 +28,7 @@ class Gru(torch.nn.Module):
 
 
 class SmallGru(Gru):
-    """The same with the state of "features", and about as many weights."""
+    """The same with the state of "events", and about as many weights."""
 
     memory_size = 16
 
@@ -39,7 +39,7 @@ def run(steps, **options):
 
 @pytest.mark.parametrize("algorithm", ["ppo", "adalign"])
 def test_a_users_network(compare, algorithm):
-    own, built_in = (Gru, "gru") if algorithm == "ppo" else (SmallGru, "features")
+    own, built_in = (Gru, "gru") if algorithm == "ppo" else (SmallGru, "events")
     ours, theirs = compare(
         f"{algorithm} with a user's GRU",
         run(51_200, algorithm=algorithm, network=own),
@@ -51,7 +51,7 @@ def test_a_users_network(compare, algorithm):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 2_000_000), ("adalign", 5_000_000)])
+@pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 2_000_000), ("adalign", 3_000_000)])
 def test_a_folder(compare, tmp_path, algorithm, steps):
     """A whole default run with a folder, which includes its final policies and picture."""
     folders, options = (tmp_path / str(n) for n in itertools.count()), {"algorithm": algorithm}

@@ -4,6 +4,7 @@ Each maps the rewards of T steps, P players and N games, (T, P, N), to an array 
 take NumPy arrays and torch tensors.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from coin_envs._support.checks import check_number
 __all__ = ["inequity", "prosocial"]
 
 
-def prosocial(weight: float) -> "Prosocial":
+def prosocial(weight: float) -> Callable[[Any], Any]:
     """Return the reward (1 - weight) mine + weight theirs (Peysakhovich and Lerer, 2018).
 
     Args:
@@ -22,7 +23,7 @@ def prosocial(weight: float) -> "Prosocial":
     return Prosocial(check_number("weight", weight, 1))
 
 
-def inequity(alpha: float, beta: float, decay: float) -> "Inequity":
+def inequity(alpha: float, beta: float, decay: float) -> Callable[[Any], Any]:
     """Return the inequity-averse reward of Hughes et al. (2018).
 
         d(t) = decay d(t - 1) + mine - theirs
