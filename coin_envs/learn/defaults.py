@@ -38,7 +38,8 @@ def default_steps(settings: Settings, rules: Rules) -> int:
     """Return the length of a sampled learner's run."""
     if isinstance(settings, PpoSettings):
         return 2_000_000
-    return round(1_000_000 * min(max(coin_time(rules), 3), 5))
+    time = coin_time(rules)  # where coins are rare, it takes more steps to see enough of them
+    return round(min(max(3, min(time, 5), time / 3), 10) * 10) * 100_000
 
 
 def _break_even(rules: Rules) -> float:

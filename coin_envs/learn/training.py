@@ -41,7 +41,8 @@ def train(
         opponent: Whatever `as_policy` takes. It plays blue. An exact learner needs one that can
             be solved.
         steps: Steps of a game, summed over all games and rounded up to a whole update. By default
-            2,000,000 for PPO, and 5,000,000 for the others. The exact learners take `updates`.
+            2,000,000 for PPO. The others take 3,000,000 to 10,000,000: more where coins are rare.
+            The exact learners take `updates`.
         reward: For the sampled learners, a function from a segment's rewards, float32 (T, P, N),
             to those that are learned from. Histories and scores keep the game's own.
         blue_settings: Blue's settings, where `algorithm` is a pair.
