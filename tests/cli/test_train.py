@@ -92,7 +92,7 @@ def test_the_flags_mean_what_the_arguments_do(capsys, tmp_path):
     [
         ("train --param network=gru", "coin-envs[onnx]"),
         ("train --set grid_size=6", "coin-envs[onnx]"),
-        ("train --set grid_size=6 --format npz", "board is too large"),
+        ("train --set grid_size=6 --format npz", "game is too large"),
         ("train --out file/run", "file is a file"),
         ("train --param lr", "NAME=VALUE"),
         ("train --param lr=0.1 --param LR=0.2", "two values"),

@@ -1,16 +1,19 @@
 """Each preset against a sample of the game that it follows, in `tests/data/sources/`.
 
-A sample is what the source's own code did, as plain numbers. A board is four cells: red's, blue's,
-the red coin's and the blue coin's, each as `3 * row + column`, or -1 for an absent coin.
+A sample is what the source's own code did, as plain numbers. A board is the players' cells and then
+their coins', each as `side * row + column`, or -1 for an absent coin. Unless a sample gives its
+`players` and `grid_size`, they are 2 and 3. The rooms are compared in `tests/room/`.
 
 - `starts`: how often each arrangement (see `arrangement`) came up in 8,000 resets.
-- `steps`: 60 steps of random play, chosen so that every way for the players to meet each other and
-  the coins occurs. `ones` are the places of the ones in each player's flattened observation.
+- `steps`: 60 steps of random play, chosen so that every way for two players to meet each other and
+  the coins occurs, and many ways for more. `ones` are the places of the ones in each player's
+  flattened observation, twice for a 2. Reciprocators' code gets only the first seat's right.
   `picks` are `took_own` and then `took_other` for red and blue, or null if the source has none.
 - `respawns`: for each way to take a coin, one step played again and again, and how often each
-  (red coin, blue coin) followed.
+  placing of the coins followed.
 - `max_steps`: where the source ended an episode. LOLA, POLA, LOQA and pax leave the length to the
-  caller, so theirs is that of their experiments, and LOLA-DiCE's is LOLA's.
+  caller, as Reciprocators does, so theirs is that of their experiments, and
+  LOLA-DiCE's is LOLA's.
 """
 
 import dataclasses
@@ -21,31 +24,42 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from coin_envs import PRESETS, CoinGameBatch, make_rules
+from coin_envs import PRESETS, CoinGameBatch, Rules, make_rules
 
 FOLDER = Path(__file__).parents[1] / "data/sources"
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
-NAMES = [name for name in PRESETS if name != "jaxmarl"]  # which is tested against JaxMARL itself
+GRIDS = [name for name, rules in PRESETS.items() if isinstance(rules, Rules)]
+NAMES = [name for name in GRIDS if name != "jaxmarl"]  # which is tested against JaxMARL itself
 DRAWS = 8000
 
 
 def batch_at(rules, boards, repeats=1):
     cells = np.repeat(boards, repeats, axis=0).T
-    places = np.where(cells[..., None] < 0, -1, np.stack(np.divmod(cells, 3), axis=-1))
+    places = np.where(
+        cells[..., None] < 0, -1, np.stack(np.divmod(cells, rules.grid_size), axis=-1)
+    )
     games = CoinGameBatch(cells.shape[1], rules=rules)
     games.reset(seed=0)
-    games.set_state(dataclasses.replace(games.get_state(), positions=places[:2], coins=places[2:]))
+    positions, coins = np.split(places, 2)
+    games.set_state(dataclasses.replace(games.get_state(), positions=positions, coins=coins))
     return games
 
 
 def boards_of(games):
     state = games.get_state()
     rows, columns = np.concatenate([state.positions, state.coins]).T
-    return np.where(rows < 0, -1, 3 * rows + columns)
+    return np.where(rows < 0, -1, games.rules.grid_size * rows + columns)
 
 
 def arrangement(board):
-    """Who shares a cell with whom: each thing's cell becomes the index of the first thing on it."""
+    """Who shares a cell with whom: each thing's cell becomes the index of the first thing on it.
+
+    More players have too many rare arrangements. Theirs is how many cells they stand on, and
+    whether a coin lies on one of those.
+    """
+    if len(board) > 4:
+        players, coins = set(board[: len(board) // 2]), board[len(board) // 2 :]
+        return len(players), int(not players.isdisjoint(coins))
     return tuple(-1 if cell < 0 else board.index(cell) for cell in board)
 
 
@@ -62,6 +76,9 @@ def same_distribution(ours, rows):
 
 def differences(sample, rules):
     """The respects in which `rules` do not play as the sample does."""
+    if (rules.players, rules.grid_size) != (sample.get("players", 2), sample.get("grid_size", 3)):
+        yield "size"
+        return
     for name in ("num_actions", "obs_shape", "max_steps"):
         if not np.array_equal(getattr(rules, name), sample[name]):
             yield name
@@ -85,7 +102,7 @@ def step_differences(steps, rules):
     before, after = np.array(theirs["before"]), np.array(theirs["after"])
     games = batch_at(rules, before)
     step, ours = games.step(np.transpose(theirs["actions"])), boards_of(games)
-    if not np.array_equal(ours[:, :2], after[:, :2]):
+    if not np.array_equal(ours[:, : rules.players], after[:, : rules.players]):
         yield "moves"
     if step.rewards.T.tolist() != theirs["rewards"]:
         yield "rewards"
@@ -94,10 +111,11 @@ def step_differences(steps, rules):
         yield "picks"
     # A taken coin returns by each side's own chance; one that nobody took stays.
     quiet = ~picks.any(axis=1)
-    if not np.array_equal(ours[quiet, 2:], after[quiet, 2:]):
+    if not np.array_equal(ours[quiet, rules.players :], after[quiet, rules.players :]):
         yield "coins"
-    obs = batch_at(rules, after).observe().swapaxes(0, 1)
-    if [[np.flatnonzero(view == 1).tolist() for view in both] for both in obs] != theirs["ones"]:
+    obs = batch_at(rules, after).observe()[: len(theirs["ones"][0])].swapaxes(0, 1).astype(int)
+    ones = [[np.arange(view.size).repeat(view.flat).tolist() for view in views] for views in obs]
+    if ones != theirs["ones"]:
         yield "observations"
 
 
@@ -105,7 +123,8 @@ def respawn_differences(respawns, rules):
     for case in respawns:
         games = batch_at(rules, [case["before"]], DRAWS)
         games.step(np.repeat([case["actions"]], DRAWS, axis=0).T)
-        if not same_distribution(map(tuple, boards_of(games)[:, 2:].tolist()), case["coins"]):
+        coins = boards_of(games)[:, rules.players :]
+        if not same_distribution(map(tuple, coins.tolist()), case["coins"]):
             yield "respawns"
             return
 
@@ -119,7 +138,7 @@ def test_a_preset_plays_as_its_source(name):
 def test_a_sample_fits_no_other_preset(name):
     """Even at the sample's own length, which alone would tell most presets apart."""
     sample = SAMPLES[name]
-    for other in PRESETS.keys() - {name}:
+    for other in set(GRIDS) - {name}:
         rules = make_rules(other, max_steps=sample["max_steps"])
         assert next(differences(sample, rules), None), other
 
@@ -141,6 +160,11 @@ def test_a_sample_fits_no_other_preset(name):
         ("lola_dice", {"obs_layout": "hwc"}, "observations"),
         ("mfos", {"spawn": "free"}, "boards"),
         ("pax", {"obs_view": "own"}, "observations"),
+        ("mate4", {"penalty_per": "coin"}, "rewards"),
+        ("mate4", {"next_owner": "other"}, "respawns"),
+        ("loqa3", {"penalty_per": "thief"}, "rewards"),
+        ("loqa3", {"start": "distinct"}, "starts"),
+        ("reciprocators", {"obs_others": "pooled"}, "observations"),
     ],
 )
 def test_one_wrong_field_is_noticed(name, change, noticed):
