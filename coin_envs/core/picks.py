@@ -64,7 +64,7 @@ def pack_steps(xp: Any, took: Took, actions: Sequence[Word]) -> list[Word]:
     return [reduce(or_, fields) for fields in words]
 
 
-def unpack_steps(players: int, words: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def unpack_steps(players: int, words: Any) -> tuple[np.ndarray, np.ndarray]:
     """The inverse of `pack_steps`: `took`, bool (P, P, ...), and the actions, int64 (P, ...)."""
     fields, seats = [words[word] >> bit for word, bit in _places(players)], range(players)
     took = [[fields[me * players + (owner - me) % players] & 1 for owner in seats] for me in seats]

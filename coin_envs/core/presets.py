@@ -111,7 +111,8 @@ def make_rules(rules: RulesLike = "default", **fields: Any) -> Rules | Any:
     if rules == PRESETS["default"] and fields.keys() & _ONLY_IN_A_ROOM:
         rules = RoomRules()
     rules = dataclasses.replace(rules, **_changes(rules, fields))
-    for shorthand, name, expand in (("asymmetric", "payoffs", _payoffs), (_BOTH, "tie", _tie)):
+    shorthands: Any = ("asymmetric", "payoffs", _payoffs), (_BOTH, "tie", _tie)
+    for shorthand, name, expand in shorthands:
         if shorthand in fields:
             value = expand(rules, check_bool(shorthand, fields[shorthand]))
             if name in fields and value != getattr(rules, name):

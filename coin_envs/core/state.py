@@ -78,7 +78,8 @@ class GameState:
         names = ["positions", "coins", "t", "streams", *["headings", "took"] * is_room]
         arrays = list(load_archive(path, "state", _FORMAT, names).values())
         kind, size = (RoomState, tuple(size)) if is_room else (GameState, size)
-        state = kind(*arrays[:4], size, *arrays[4:])
+        positions, coins, t, streams, *of_a_room = arrays
+        state = kind(positions, coins, t, streams, size, *of_a_room)
         try:
             state._checked(len(state.positions), np.size(state.t))
         except (TypeError, ValueError) as error:

@@ -124,8 +124,8 @@ class _Painter:
                 cells = Lanes(Emitter(builder, 4), group)
                 self.store(target, place, min(4, WINDOW**2 - place), cells, 4)
         else:
-            halves = (shuffle(builder, *pair, range(8)) for pair in (groups[:2], groups[2:] * 2))
-            cells = Lanes(self.many, shuffle(builder, *halves, range(LANES)))
+            low, high = (shuffle(builder, a, b, range(8)) for a, b in (groups[:2], groups[2:] * 2))
+            cells = Lanes(self.many, shuffle(builder, low, high, range(LANES)))
             self.store(target, WINDOW * row, WINDOW, cells, 4)
 
     def palette(self, viewer: int) -> np.ndarray:

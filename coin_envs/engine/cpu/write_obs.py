@@ -172,9 +172,8 @@ def _compare_floats(xp: Emitter, params: Params, obs: Buffer, row: int, views: l
         both = [eight.spread(builder.load(builder.gep(slot, [game]))).value for slot in slots]
         start = builder.add(first, builder.mul(game, INDEX(size)))
         for index, pattern in enumerate(wanted):
-            words = shuffle(
-                builder, *map(eight.fence, both), (8 * which[index] + range(8)).tolist()
-            )
+            one, two = map(eight.fence, both)
+            words = shuffle(builder, one, two, (8 * which[index] + range(8)).tolist())
             sides = (builder.bitcast(each, octets) for each in (words, pattern.value))
             equal = builder.sext(builder.icmp_unsigned("==", *sides), octets)
             none_equal = Lanes(eight, eight.fence(builder.bitcast(equal, words.type))) == 0
