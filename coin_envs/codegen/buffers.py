@@ -19,6 +19,14 @@ def _saturate(builder: ir.IRBuilder, value: ir.Value, count: int) -> ir.Value:
     return builder.trunc(words, ir.VectorType(HALF, count))
 
 
+def prefetch(builder: ir.IRBuilder, byte: ir.Value) -> None:
+    """Ask the processor to fetch a byte's cache line. The pointer may lie beyond any array."""
+    kind = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), WORD, WORD, WORD])
+    function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+    # The three options mean: for writing, keep it in the cache, and data, not code.
+    builder.call(function, [byte, WORD(1), WORD(2), WORD(1)])
+
+
 class Buffer:
     """A C-contiguous array (rows, games). `buffer[row]` holds an entry for each current game.
 

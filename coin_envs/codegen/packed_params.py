@@ -7,11 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from coin_envs.codegen.processor import CACHE_LINE
 from coin_envs.core.params import Params, Word
 
 WIDTH = 32  # the most games in a vector, on any processor
 ROW = WIDTH + WIDTH // 2  # words in a row of `packed_params`
-_LINE = 64  # bytes in a cache line
 
 
 def packed_params(params: Params) -> np.ndarray:
@@ -29,8 +29,8 @@ def packed_params(params: Params) -> np.ndarray:
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Do `np.empty`, starting on a cache line: a vector that spans two lines is slower to move."""
-    memory = np.empty(math.prod(shape) * dtype.itemsize + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+    memory = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 class PackedParams:

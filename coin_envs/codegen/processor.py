@@ -1,5 +1,10 @@
 """What the processor offers, as far as the kernels depend on it."""
 
+import math
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
 from numba import config
 from numba.core.codegen import get_host_cpu_features
 
@@ -11,3 +16,14 @@ WIDE = "+avx512f" in _FEATURES  # whether there are 32 registers of 64 bytes
 # The games in a vector. Their words fill two registers, which gives the processor independent work
 # while it waits for the result of an instruction. With more, values spill out of the registers.
 LANES = 32 if WIDE else 16
+CACHE_LINE = 64  # in bytes
+_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
+
+
+@cache
+def cache_bytes() -> float:
+    """Return the size of a core's largest cache. It is infinite where Linux does not tell it."""
+    with suppress(OSError, ValueError):
+        files = _CACHES.glob("index*/size")
+        return max(1024 * int(file.read_text().strip().removesuffix("K")) for file in files)
+    return math.inf

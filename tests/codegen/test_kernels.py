@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import os
 import re
 import shutil
@@ -15,7 +16,7 @@ import pytest
 
 import coin_envs
 from coin_envs import CoinGameBatch
-from coin_envs.codegen import compiling
+from coin_envs.codegen import compiling, processor
 from coin_envs.engine.cpu.kernels import kernels_of
 from tests.core.test_trajectories import STORED
 
@@ -52,6 +53,17 @@ def test_the_code_for_the_other_vector_width_plays_the_stored_trajectories(tmp_p
     command, root = [sys.executable, "-c", OTHER_WIDTH], Path(__file__).parents[2]
     played = json.loads(subprocess.check_output(command, cwd=root, env=environment))
     assert played == {name: each["step"] for name, each in json.loads(STORED.read_text()).items()}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"), [(["32K\n", "8192K\n"], 2**23), ([], math.inf), (["?"], math.inf)]
+)
+def test_the_size_of_the_largest_cache(tmp_path, monkeypatch, sizes, expected):
+    for level, size in enumerate(sizes):
+        (tmp_path / f"index{level}").mkdir()
+        (tmp_path / f"index{level}/size").write_text(size)
+    monkeypatch.setattr(processor, "_CACHES", tmp_path)
+    assert processor.cache_bytes.__wrapped__() == expected
 
 
 def test_a_kernel_compiles_where_nothing_can_be_cached():

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import os
 from pathlib import Path
 
@@ -140,7 +141,9 @@ def test_arrays_give_the_kernels_bits(name, library):
         ("socialjax", "chw", "float32"),
     ],
 )
-def test_windows_in_other_formats_and_sizes(view, layout, dtype):
+@pytest.mark.parametrize("cache", [math.inf, 0], ids=["direct", "floats are streamed"])
+def test_windows_in_other_formats_and_sizes(monkeypatch, view, layout, dtype, cache):
+    monkeypatch.setattr(windows, "cache_bytes", lambda: cache)
     for size in (4, (5, 32), (32, 7), 32):
         fields = {"obs_view": view, "obs_layout": layout, "obs_dtype": dtype}
         rules = make_rules("meltingpot", grid_size=size, **fields)
@@ -152,7 +155,8 @@ def test_windows_in_other_formats_and_sizes(view, layout, dtype):
             assert_same(list(expected[:, game]), shown)
         for rows, order in ((2, (0, 1)), (1, (1, 0))):  # players first, and then games first
             obs = np.moveaxis(np.full_like(expected, 9), (0, 1), order).copy()
-            windows.window_writer(rules)(1, 69, words, obs.reshape(rows, -1).view(np.uint8))
+            write = windows.window_writer.__wrapped__(rules)
+            write(1, 69, words, obs.reshape(rows, -1).view(np.uint8))
             obs = np.moveaxis(obs, order, (0, 1))
             assert_same(obs[:, 1:69], expected[:, 1:69])
             assert (obs[:, [0, 69]] == 9).all()

@@ -3,11 +3,15 @@
 Looking up a window cell by cell would take several times as long as the step itself. Instead, 11
 loads fetch its lines (see `window_tables.py`). Vector instructions then spread each cell's two bits
 over its planes: 16 cells at a time with AVX-512, and 4 at a time on other processors.
+
+Observations that exceed the caches are *streamed*: each window is painted into one draft, and then
+copied out. The draft starts as zeros, so the planes that show only players need no painting.
 """
 
 import itertools
-from collections.abc import Callable
-from functools import cache, lru_cache, partial
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +21,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import ndarray as Array
 
+from coin_envs.codegen.buffers import prefetch
 from coin_envs.codegen.compiling import kernel
 from coin_envs.codegen.lanes import BYTE, INDEX, REAL, WORD, Emitter, Lanes, shuffle
-from coin_envs.codegen.processor import WIDE
+from coin_envs.codegen.processor import CACHE_LINE, WIDE, cache_bytes
+from coin_envs.codegen.streaming import finish_streaming, stream
 from coin_envs.core.room.boards import Player, unpack_players, word_count
 from coin_envs.core.room.rules import PLANES, WINDOW, RoomRules
 from coin_envs.core.room.windows import planes_of
@@ -34,10 +40,9 @@ from coin_envs.engine.cpu.window_tables import (
 )
 
 _BLOCK = 32  # games whose boards are copied at once
-_CACHE_LINE = 64  # in bytes
 _PREFETCH_AHEAD = 2048  # in bytes
-# Each format has a kernel: the view, whether it has channels last, and whether it has floats.
-_FORMS = list(itertools.product(PLANES, (True, False), (False, True)))
+# Each form has a kernel: the view, and whether it has channels last, has floats, and streams.
+_FORMS = list(itertools.product(PLANES, (True, False), (False, True), (False, True)))
 
 
 @lru_cache(maxsize=64)
@@ -48,17 +53,26 @@ def window_writer(rules: RoomRules) -> Callable[[int, int, np.ndarray, np.ndarra
     has a row for each player, or a single row in which each game's two observations follow each
     other. Both must be C-contiguous, and nothing checks their sizes.
     """
-    form = _FORMS.index((rules.obs_view, rules.obs_layout == "hwc", rules.obs_dtype == "float32"))
-    table = line_table(rules.grid_size, rules.obs_view)
-    return partial(_kernel_for(form), table, rules.grid_size[1], word_count(rules))
+    floats, table = rules.obs_dtype == "float32", line_table(rules.grid_size, rules.obs_view)
+    form = rules.obs_view, rules.obs_layout == "hwc", floats
+    direct, streaming = (_kernel_for(_FORMS.index((*form, each))) for each in (False, True))
+    columns, words = rules.grid_size[1], word_count(rules)
+    # Streaming was timed only with small registers, where it pays only for floats.
+    streams_from = cache_bytes() if floats and not WIDE else math.inf
+
+    def write(start: int, stop: int, boards: Array, obs: Array) -> None:
+        chosen = streaming if obs.size > streams_from else direct
+        chosen(table, columns, words, start, stop, boards, obs)
+
+    return write
 
 
 class _Painter:
     """Emits the code that writes windows in one of `_FORMS`. Its arrays are LLVM pointers."""
 
-    def __init__(self, builder: ir.IRBuilder, form: tuple[str, bool, bool]) -> None:
+    def __init__(self, builder: ir.IRBuilder, form: tuple[str, bool, bool, bool]) -> None:
         self.builder, self.one, self.many = builder, Emitter(builder, 1), Emitter(builder, LANES)
-        self.view, self.channels_last, floats = form
+        self.view, self.channels_last, floats, self.streams = form
         self.planes, self.element = PLANES[self.view], REAL if floats else BYTE
 
     def fetch_lines(self, board: ir.Value, entries: ir.Value, cell: Lanes) -> Lanes:
@@ -141,10 +155,13 @@ class _Painter:
             picked = builder.insert_element(picked, entry, lane)
         return self.many.fence(picked)  # or LLVM picks lane by lane where some go unused
 
-    def paint_players(self, target: ir.Value, viewer: int, players: tuple[Player, Player]) -> None:
-        """Write the players' cells. The viewer's comes last, to cover an other out of view."""
+    def paint_players(self, target: ir.Value, viewer: int, players: Sequence[Player]) -> list[Any]:
+        """Write the players' cells, and return their places.
+
+        The viewer's comes last, to cover an other that is out of view.
+        """
         me, other, planes = players[viewer], players[1 - viewer], planes_of(self.view)
-        own = me.heading * SPAN**2
+        own, places = me.heading * SPAN**2, []
         down, right = ((b - a) & (SPAN - 1) for a, b in zip(me[:2], other[:2], strict=True))
         for offset, table, index in (
             (own + down * SPAN + right, planes.other, (me.heading - other.heading) & 3),
@@ -152,7 +169,9 @@ class _Painter:
         ):
             octets = (table[viewer].reshape(-1, 1) >> np.arange(16)).astype(np.uint8) & 1
             cell = self.load(Emitter(self.builder, 4), self.constant(octets.view("u4")), index * 4)
-            self.store(target, self.look_up(place_table(self.view), offset), 1, cell, self.planes)
+            places.append(self.look_up(place_table(self.view), offset))
+            self.store(target, places[-1], 1, cell, self.planes)
+        return places
 
     def store(self, target: ir.Value, place: Any, cells: int, words: Lanes, given: int) -> None:
         """Store consecutive cells of a window, in its layout and dtype.
@@ -163,9 +182,11 @@ class _Painter:
         values = builder.bitcast(words.value, ir.VectorType(BYTE, count))
         if self.element == REAL:
             values = builder.uitofp(values, ir.VectorType(REAL, count))
-        order = np.full((cells, self.planes), count)
+        order = np.full((cells, given if self.streams else self.planes), count)
         order[:, :given] = np.arange(cells * given).reshape(cells, given)
-        if self.channels_last:
+        if self.channels_last and order.shape[1] < self.planes:
+            runs = [((place + cell) * self.planes, run) for cell, run in enumerate(order)]
+        elif self.channels_last:
             runs = [(place * self.planes, order.ravel())]
         else:
             runs = [(place + plane * WINDOW**2, run) for plane, run in enumerate(order.T)]
@@ -176,14 +197,12 @@ class _Painter:
 
     def prefetch(self, target: ir.Value, first: int, cells: int) -> None:
         """Ask for as much memory as the cells take, further on. That halves a large step's time."""
+        if self.streams:
+            return
         size = self.planes * (4 if self.element == REAL else 1)
-        kind = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), WORD, WORD, WORD])
-        prefetch = self.builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        start = first * size + -(first * size) % _CACHE_LINE
-        for offset in range(start, min(first + cells, WINDOW**2) * size, _CACHE_LINE):
-            ahead = self.at(target, offset + _PREFETCH_AHEAD, BYTE)
-            # The three options mean: for writing, keep it in the cache, and data, not code.
-            self.builder.call(prefetch, [ahead, WORD(1), WORD(2), WORD(1)])
+        start = first * size + -(first * size) % CACHE_LINE
+        for offset in range(start, min(first + cells, WINDOW**2) * size, CACHE_LINE):
+            prefetch(self.builder, self.at(target, offset + _PREFETCH_AHEAD, BYTE))
 
     def in_register(self, pointer: ir.Value) -> ir.Value:
         """Hide from LLVM how a pointer was computed. Else it repeats that work at every use."""
@@ -194,7 +213,7 @@ class _Painter:
         """Put a table of words into the kernel's code."""
         words = ir.ArrayType(WORD, table.size)(table.ravel().tolist())
         stored = cgutils.global_constant(self.builder, "window_table", words)
-        stored.align = _CACHE_LINE
+        stored.align = CACHE_LINE
         return stored
 
     def look_up(self, table: np.ndarray, index: Lanes) -> Lanes:
@@ -217,7 +236,7 @@ def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         paint = _Painter(builder, _FORMS[form.literal_value])
-        boards, table, obs = (
+        boards, table, obs, draft = (
             context.make_array(kind)(context, builder, value).data
             for kind, value in zip(arrays, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
         )
@@ -229,10 +248,15 @@ def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any)
             # A board from a damaged file must not lead outside the table.
             cell = paint.one.minimum(me.row * columns + me.column, cells - 1)
             entries = paint.at(table, (cell * 4 + me.heading) * LANES)
-            target = builder.gep(obs, [index])
+            window, lines = builder.gep(obs, [index]), paint.fetch_lines(board, entries, cell)
+            target = draft if paint.streams else window
             paint_things = paint.paint_by_words if WIDE else paint.paint_by_bytes
-            paint_things(target, viewer, me.heading, paint.fetch_lines(board, entries, cell))
-            paint.paint_players(target, viewer, players)
+            paint_things(target, viewer, me.heading, lines)
+            places = paint.paint_players(target, viewer, players)
+            if paint.streams:
+                stream(builder, window, draft, _window_bytes(form.literal_value))
+                for place in places:
+                    paint.store(draft, place, 1, Emitter(builder, 4).lanes(0), paint.planes)
 
     return types.void(form, arrays, numbers), emit
 
@@ -240,11 +264,15 @@ def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any)
 _paint_game: Any = intrinsic(prefer_literal=True)(_typed_paint_game)
 
 
+def _window_bytes(form: int) -> int:
+    view, _, floats, _ = _FORMS[form]
+    return PLANES[view] * WINDOW**2 * (4 if floats else 1)
+
+
 @cache
 def _kernel_for(form: int) -> Any:
     """Return the kernel for one of `_FORMS`. It serves rooms of every size."""
-    view, _, floats = _FORMS[form]
-    size = PLANES[view] * WINDOW**2 * (4 if floats else 1)
+    size, streams = _window_bytes(form), _FORMS[form][-1]
 
     def write(
         table: Array, columns: int, words: int, start: int, stop: int, boards: Array, obs: Array
@@ -252,7 +280,8 @@ def _kernel_for(form: int) -> Any:
         # Copy a block of boards so that each one's words lie together. A line may end a few bytes
         # after its board, so there is room for one more.
         block = np.empty((_BLOCK + 1, words), np.uint32)
-        arrays, cells = (block, table, obs), len(table) // 4
+        draft = np.zeros(size, np.uint8) if streams else obs[0]
+        arrays, cells = (block, table, obs, draft), len(table) // 4
         to_blue, to_next = (size, 2 * size) if len(obs) == 1 else (obs.shape[1], size)
         for first in range(start, stop, _BLOCK):
             count = min(_BLOCK, stop - first)
@@ -262,6 +291,8 @@ def _kernel_for(form: int) -> Any:
             for game in range(count):
                 red = (first + game) * to_next
                 _paint_game(form, arrays, (columns, cells, game * words, red, red + to_blue))
+        if streams:
+            finish_streaming()
 
     write.__qualname__ += f"_{form}"  # a name of its own in the disk cache
     return kernel(write)
