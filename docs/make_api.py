@@ -32,8 +32,8 @@ INTRODUCTION = """# API reference
 
 <!-- Written by `make api`. To change this page, change the docstrings. -->
 
-Every public name, with its arguments. In shapes, N is the number of games, and P that of the players,
-red first. A class marked "returned" is one that you get from a call, and do not import.
+Every public name, with its arguments. In shapes, N is the number of games, and P that of the
+players, red first. A class marked "returned" is one that you get from a call, and do not import.
 """
 CODE = re.compile(r"(```.*?```|`[^`]*`|^ {4}[^\n]*)", re.DOTALL | re.MULTILINE)
 
