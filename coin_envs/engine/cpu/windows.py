@@ -109,7 +109,7 @@ class _Painter:
             for by_column, order in zip(fours, orders, strict=True):
                 source = four.where(sideways, Lanes(four, by_column), Lanes(four, fours[row // 4]))
                 picked = self.pick(builder.bitcast(four.fence(source.value), kind), order)
-                sides = builder.and_(four.fence(picked), mask), builder.and_(shown, mask)
+                sides = builder.and_(picked, mask), builder.and_(shown, mask)
                 equal = four.fence(builder.sext(builder.icmp_unsigned("==", *sides), kind))
                 groups.append(builder.bitcast(builder.and_(equal, ones), four.type_of(WORD)))
             self.store_row(target, row, groups)
@@ -124,8 +124,8 @@ class _Painter:
                 cells = Lanes(Emitter(builder, 4), group)
                 self.store(target, place, min(4, WINDOW**2 - place), cells, 4)
         else:
-            halves = (shuffle(builder, *pair, range(8)) for pair in (groups[:2], groups[2:] * 2))
-            cells = Lanes(self.many, shuffle(builder, *halves, range(LANES)))
+            low, high = (shuffle(builder, a, b, range(8)) for a, b in (groups[:2], groups[2:] * 2))
+            cells = Lanes(self.many, shuffle(builder, low, high, range(LANES)))
             self.store(target, WINDOW * row, WINDOW, cells, 4)
 
     def palette(self, viewer: int) -> np.ndarray:
@@ -139,7 +139,7 @@ class _Painter:
         for lane in map(WORD, range(values.type.count)):
             entry = builder.extract_element(values, builder.extract_element(index, lane))
             picked = builder.insert_element(picked, entry, lane)
-        return picked
+        return self.many.fence(picked)  # or LLVM picks lane by lane where some go unused
 
     def paint_players(self, target: ir.Value, viewer: int, players: tuple[Player, Player]) -> None:
         """Write the players' cells. The viewer's comes last, to cover an other out of view."""
