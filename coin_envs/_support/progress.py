@@ -9,7 +9,7 @@ from typing import Any
 
 @contextmanager
 def progress_bar(
-    description: str | None, total: int | None, *, delay: float = 1.0
+    description: str | None, total: int | None, *, delay: float = 0.5
 ) -> Iterator[Callable[..., Any]]:
     """Yield a function `advance(n=1)`, which counts n more items as done.
 

@@ -92,8 +92,10 @@ def score(
         )
     rest = [lineup for key, lineup in zip(keys, lineups, strict=True) if not solved[key]]
     total = None if options["tolerance"] else len(rest) * sample_size(rules, options["episodes"])
-    with progress_bar("episodes" if progress else None, total) as advance:
-        sampled = iter(sample(rest, rules, run, advance, **options) if rest else ())
+    counted = "episodes" if len(rest) == 1 else f"episodes of {len(rest)} pairs"
+    with progress_bar(counted if progress else None, total) as advance:
+        elsewhere = None if executor is None else run
+        sampled = iter(sample(rest, rules, elsewhere, advance, **options) if rest else ())
     return [solved[key] or next(sampled) for key in keys]
 
 

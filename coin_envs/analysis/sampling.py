@@ -27,7 +27,8 @@ _MOST_STEPS = 10**9  # that a tolerance may need, unless the caller limits the e
 _MOST_GAMES = 2**16  # in a batch of several matches
 _TABLE_STEPS = 2**26  # that two tables play between two updates of the progress bar
 
-# Calls each job, perhaps side by side, and yields the results in the jobs' order.
+Advance = Callable[[int], object]  # is told of more episodes played
+# Calls each job on an executor, and yields the results in the jobs' order.
 Runner = Callable[[Sequence[Callable[[], list["Totals"]]]], Iterable[list["Totals"]]]
 
 
@@ -88,8 +89,8 @@ def normal_interval(count: int, sums: np.ndarray, squares: np.ndarray) -> np.nda
 def sample(
     lineups: Sequence[Lineup],
     rules: Rules,
-    run: Runner,
-    advance: Callable[[int], None],
+    run: Runner | None,
+    advance: Advance,
     *,
     episodes: int | None,
     discount: float,
@@ -99,7 +100,7 @@ def sample(
 
     With a `tolerance`, episodes are played in rounds. An interval shrinks with the square root of
     their number, so each round predicts how many are needed in all, and the next plays up to that.
-    `advance` is told how many episodes have been played.
+    Without a `run`, the games are played in this thread.
     """
 
     def allowed(needed: float) -> int:
@@ -120,10 +121,12 @@ def sample(
         if not batches:
             return [each.outcome(rules) for each in totals]
         jobs = [partial(_totals, list(batch.values()), rules, discount) for batch in batches]
-        for batch, played in zip(batches, run(jobs), strict=True):
+        results = run(jobs) if run else (job(advance) for job in jobs)
+        for batch, played in zip(batches, results, strict=True):
             for i, more in zip(batch, played, strict=True):
                 totals[i] = totals[i].plus(more)
-                advance(more.episodes)
+                if run:  # a job elsewhere cannot reach our progress bar
+                    advance(more.episodes)
                 if tolerance and totals[i].episodes == goals[i]:
                     excess = float(totals[i].outcome(rules).ci95.max()) / tolerance
                     if excess > 1:  # a margin of a tenth saves most further rounds
@@ -135,8 +138,13 @@ def sample_size(rules: Rules, episodes: int | None) -> int:
     return episodes or default_episodes(rules, 100_000)
 
 
-def play_blocks(matches: Sequence[Match], rules: Rules, discount: float) -> list[Block]:
-    """Play the matches as one batch, asking the policies at each step. Return a block for each."""
+def play_blocks(
+    matches: Sequence[Match], rules: Rules, discount: float, advance: Advance = lambda count: None
+) -> list[Block]:
+    """Play the matches as one batch, asking the policies at each step. Return a block for each.
+
+    A batch can take a minute, so each step counts as its share of the episodes for `advance`.
+    """
     firsts = np.cumsum([0, *(len(match.episodes) for match in matches)])
     sums, discounted = (
         np.zeros((3, rules.players, firsts[-1])),
@@ -151,6 +159,8 @@ def play_blocks(matches: Sequence[Match], rules: Rules, discount: float) -> list
             sums += step
             by_step[t : t + 1] = by_match = np.add.reduceat(step, firsts[:-1], axis=-1)
             discounted += discount**t * by_match[0]
+            before, after = (tracked.count * each // rules.max_steps for each in (t, t + 1))
+            advance(after - before)
     parts = np.split(sums, firsts[1:-1], axis=-1)
     return [Block(part, by_step[..., i], discounted[:, i]) for i, part in enumerate(parts)]
 
@@ -180,11 +190,13 @@ def _batches(matches: dict[int, Match], rules: Rules) -> list[dict[int, Match]]:
     return [batch for batch, _ in batches] + alone
 
 
-def _totals(matches: Sequence[Match], rules: Rules, discount: float) -> list[Totals]:
+def _totals(
+    matches: Sequence[Match], rules: Rules, discount: float, advance: Advance = lambda count: None
+) -> list[Totals]:
     """Play one of `_batches`."""
     tables, (_, seed, episodes) = _tables(matches[0], rules), matches[0]
     if not tables:
-        return [Totals.of(block) for block in play_blocks(matches, rules, discount)]
+        return [Totals.of(block) for block in play_blocks(matches, rules, discount, advance)]
     totals, weights = Totals(), figures_of_picks(rules)
     with closing(
         play_tables(*tables, rules, episodes, seed, discount, kept_steps(rules))
@@ -192,6 +204,7 @@ def _totals(matches: Sequence[Match], rules: Rules, discount: float) -> list[Tot
         for counts, by_step, discounted in blocks:
             steps = np.einsum("kpi,ti->tkp", weights, by_step)
             totals = totals.plus(Totals.of(Block(weights @ counts, steps, weights[0] @ discounted)))
+            advance(counts.shape[-1])
     return [totals]
 
 

@@ -114,7 +114,8 @@ def schelling(
             for each in seatings
         ]
         each = max(2, math.ceil(sample_size(rules, options["episodes"]) / len(lineups)))
-        outcomes = score(lineups, rules, progress=progress, **options | {"episodes": each})
+        shared_out: dict[str, Any] = options | {"episodes": each}
+        outcomes = score(lineups, rules, progress=progress, **shared_out)
         exact &= all(outcome.exact for outcome in outcomes)
         rewards, widths = np.array([(o.reward_per_step, o.ci95) for o in outcomes]).swapaxes(0, 1)
         for kind, others in enumerate((count - 1, count)):

@@ -110,7 +110,9 @@ def read_rules(
     from coin_envs.policies.folders import seed_folders
     from coin_envs.policies.loading import as_policy, settle_rules
 
-    members = (each for word in dict.fromkeys(words) for each in seed_folders(word) or [word])
+    members: list[Any] = []
+    for word in dict.fromkeys(words):
+        members += seed_folders(word) or [word]
     return settle_rules(map(as_policy, members), None, fields)
 
 

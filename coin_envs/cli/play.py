@@ -152,7 +152,8 @@ def _print_outcome(
     played: list[Outcome] = []
 
     def evaluated(policies: Sequence[Any], seed: int) -> Outcome:
-        played.append(evaluate(*policies, rules=rules, progress=True, **sampling | {"seed": seed}))
+        seeded: dict[str, Any] = sampling | {"seed": seed}
+        played.append(evaluate(*policies, rules=rules, progress=True, **seeded))
         return played[-1]
 
     def of_members(red: Member, blue: Member) -> Outcome:

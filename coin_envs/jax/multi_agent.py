@@ -8,6 +8,7 @@ import numpy as np
 
 from coin_envs.core.boards import from_coordinates
 from coin_envs.core.presets import RulesLike
+from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.state import GameState, RoomState
 from coin_envs.core.transition import Board
 from coin_envs.core.variant import obs_high
@@ -147,7 +148,7 @@ class MultiAgentCoinGame(Frozen):
                 f"render draws one game, and this state has the shape {np.shape(state.t)}; "
                 "choose one with jax.tree.map(lambda x: x[i], state)"
             )
-        if isinstance(state, RoomState):
+        if isinstance(state, RoomState) and isinstance(self.rules, RoomRules):
             arrays = map(np.asarray, (state.positions, state.headings, state.coins))
             return Image.fromarray(room_image(self.rules, *arrays))
         side = self.rules.grid_size

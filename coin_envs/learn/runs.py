@@ -145,7 +145,8 @@ class RunFolder:
 
     def save(self, progress: Progress) -> None:
         """Write the history, and the state to go on from."""
-        began, arrays = time.monotonic(), {}
+        began = time.monotonic()
+        arrays: dict[str, np.ndarray] = {}
 
         def set_aside(array: np.ndarray) -> dict[str, str]:
             arrays[name := str(len(arrays))] = array

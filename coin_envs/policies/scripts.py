@@ -140,6 +140,7 @@ class Script(BuiltPolicy):
         return None if _DEFINITIONS[self.script].update is None else np.zeros(n, np.int64)
 
     def act_untranslated(self, view: PlayerView, memory: Any) -> tuple[np.ndarray, Any]:
+        grudges: Any  # one number for all games, or an array
         (costs, grudges, update), rules = _DEFINITIONS[self.script], view.rules
         if costs is None:
             return np.full((len(view.positions[0]), rules.num_actions), 1 / rules.num_actions), None

@@ -120,7 +120,7 @@ def frames_of(
             nothing = np.zeros((len(seats),) * 2, bool), np.zeros(len(seats))
             frame = Frame(rules, labels, 0, board, board, (), *nothing, window)
         else:
-            step = {"actions": tuple(map(int, actions)), "took": np.array(took)}
+            step: dict[str, Any] = {"actions": tuple(map(int, actions)), "took": np.array(took)}
             scores = frame.scores + rewards_of(rules, step["took"])
             frame = replace(
                 frame, t=frame.t + 1, board=board, before=frame.board, scores=scores, **step

@@ -7,9 +7,11 @@ from hypothesis import given, settings
 
 from coin_envs import make_rules, rollout
 from coin_envs.analysis import best_response, evaluate
+from coin_envs.analysis.sampling import Lineup, sample
 from coin_envs.core.boards import board_count, boards_at, possible_indices
 from coin_envs.core.transition import ABSENT
 from coin_envs.policies import as_policy
+from coin_envs.policies.loading import seat_policies
 from coin_envs.solver.dynamics import dynamics
 from tests import reference
 from tests.agents import Custom, Recurrent, cooperator, counting
@@ -260,3 +262,11 @@ def test_a_best_response_needs_a_solvable_opponent_and_a_table_that_fits():
         best_response(Recurrent())
     with pytest.raises(ValueError, match="past the limit"):
         best_response("defect", rules=make_rules(max_steps=10**8))
+
+
+@pytest.mark.parametrize(("red", "reports"), [("tft", 1), (lambda obs: obs[:, 0, 0, 0], 20)])
+def test_the_progress_bar_hears_of_every_episode_while_a_batch_is_played(red, reports):
+    rules, policies = seat_policies([red, "defect"], "default")
+    told, options = [], {"episodes": 70, "discount": 1.0, "tolerance": None}
+    sample([Lineup(policies, 0)], rules, None, told.append, **options)
+    assert sum(told) == 70 and len(told) == reports

@@ -138,8 +138,8 @@ class Results:
         if others := within[:index] + within[index + 1 :]:
             figures["cross_play"] = float(np.mean([e.reward_per_step[player] for e in others]))
         exact = all(each.exact for each in (*within, defect, cooperate)) and attack.ci95[0] == 0
-        found = {"lower_bound": not solved, "exploiter": attack.name, "attack": attack.kind}
-        return Standing(**figures | found, exact=exact, ci95=ci95)
+        figures |= {"lower_bound": not solved, "exploiter": attack.name, "attack": attack.kind}
+        return Standing(**figures, exact=exact, ci95=ci95)
 
     def _strongest_attack(self, member: Member, player: int) -> Attack:
         """Return the best response, or else the best of a search, the members and the scripts."""

@@ -99,8 +99,8 @@ class ExactTrainer:
                 moments = self._moments[player]
                 step, self._moments[player] = _shaper().adam_step(*given, moments, self.done)
             else:
-                gains = UPDATES[method.name](*given, past[partner])
-                step = direction(np.log(probs[player]), *gains, settings.entropy)
+                visits, gains = UPDATES[method.name](*given, past[partner])
+                step = direction(np.log(probs[player]), visits, gains, settings.entropy)
             lr = settings.lr * (_FINISH_SPEEDUP if self._finishing(player) else 1)
             logits = self._logits[player] + lr * step
             self._logits[player] = (logits - logits.max(-1, keepdims=True)).clip(min=-LOGIT_RANGE)

@@ -57,17 +57,18 @@ def trial(
         for each in (game.rows, game.moved.ravel(), game.source, game.target)
     )
     lead = torch.as_tensor(mine).float()[rows[0]] @ slip  # the shaper's moves in each state
-    logits, totals, all_visits = torch.tensor(partner).log().clamp(min=-LOGIT_RANGE).float(), [], 0
+    logits = torch.tensor(partner).log().clamp(min=-LOGIT_RANGE).float()
+    totals, all_visits = [], torch.zeros_like(start)
     for _ in range(settings.opponent_updates):
         joint = (lead[:, :, None] * (logits.softmax(-1)[rows[1]] @ slip)[:, None]).flatten(1)
         # Forward: the probability of each state at each step, and of each afterstate in all.
-        mass, reached = [start], 0
+        mass, reached = [start], torch.zeros(len(rewards))
         for t in range(steps):
             after = _sums((mass[t][:, None] * joint).flatten(), moved, len(rewards))
             mass.append(_sums(after.index_select(0, source) * chance, target, len(start)))
             reached = reached + after
         # Backward: the partner's values of each pair of moves, weighted by those probabilities.
-        value, weighted = torch.zeros_like(start), 0
+        value, weighted = torch.zeros_like(start), torch.zeros_like(joint)
         for t in reversed(range(steps)):
             later = settings.discount * chance * value.index_select(0, target)
             q = rewards[:, 1].index_add(0, source, later).index_select(0, moved).view_as(joint)
@@ -75,8 +76,8 @@ def trial(
             weighted = weighted + mass[t][:, None] * q
         gains = (lead[:, :, None] * weighted.view(game.moved.shape)).sum(1) @ slip.T
         visits = torch.stack(mass[:steps]).sum(0)
-        by_row = (_sums(each, rows[1], len(logits)) for each in (visits, gains))
-        step = direction(logits.log_softmax(-1), *by_row, ExactSettings.entropy)
+        row_visits, row_gains = (_sums(each, rows[1], len(logits)) for each in (visits, gains))
+        step = direction(logits.log_softmax(-1), row_visits, row_gains, ExactSettings.entropy)
         logits = logits + settings.opponent_lr * step
         totals.append(reached @ rewards)
         all_visits = all_visits + visits.detach()

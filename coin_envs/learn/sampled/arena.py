@@ -58,7 +58,7 @@ class OwnView(nn.Module):
 
 def _flat_order(rules: Rules, planes: list[int]) -> Tensor:
     """The indices into a flat observation that put its planes in that order."""
-    index = torch.arange(np.prod(rules.obs_shape))
+    index = torch.arange(int(np.prod(rules.obs_shape)))
     if rules.obs_layout == "hwc":
         return index.view(-1, len(planes))[:, planes].flatten()
     return index.view(len(planes), -1)[planes].flatten()

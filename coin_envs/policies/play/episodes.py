@@ -294,7 +294,8 @@ def episode_bytes(rules: Rules, steps: int) -> int:
 def _unpacked(rules: Rules, steps: np.ndarray) -> list[np.ndarray]:
     """Return the actions, rewards, `took_own` and `took_other` of packed steps, each (..., P)."""
     took, actions = unpack_steps(rules.players, steps)
-    return [np.stack(each, -1) for each in (actions, rewards_of(rules, took), *own_and_other(took))]
+    by_player = actions, rewards_of(rules, took), *own_and_other(took)
+    return [np.stack(list(each), -1) for each in by_player]
 
 
 @lru_cache(maxsize=32)
