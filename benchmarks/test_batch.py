@@ -20,11 +20,15 @@ SIZES = [
 QUOTED = ("default", "asymmetric", "loqa")
 
 
+def rounds(count):
+    return 11 if count <= 4096 else 5  # JaxMARL takes a second for a round of the largest size
+
+
 @pytest.mark.parametrize("count", SIZES)
 def test_beside_jaxmarl(compare, count):
     what, least = f"step, jaxmarl, {count:,} games", {4096: 95, 65_536: 100}.get(count)
     job = step_job("jaxmarl", count)
-    ours, *theirs = compare(what, job, jaxmarl_jobs(count), least=least, rounds=11)
+    ours, *theirs = compare(what, job, jaxmarl_jobs(count), least=least, rounds=rounds(count))
     assert ours.truncated.all() and all(obs.shape == (count, 36) for obs in theirs)
 
 
@@ -44,7 +48,7 @@ def test_jax_beside_jaxmarl(compare, count):
     scan = jax.jit(lambda start, actions: jax.lax.scan(step, start, actions)[0])
     job = Job(lambda: jax.block_until_ready(scan(start, actions))[1], count * len(actions))
     what, least = f"JAX scan, jaxmarl, {count:,} games", 5 if count >= 4096 else None
-    obs, *_ = compare(what, job, jaxmarl_jobs(count), least=least, rounds=11)
+    obs, *_ = compare(what, job, jaxmarl_jobs(count), least=least, rounds=rounds(count))
     assert obs.sum() == 8 * count
 
 

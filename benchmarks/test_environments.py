@@ -91,4 +91,4 @@ def test_new_process(compare, tmp_path, way, cache):
 
     job, imports = Job(lambda: run(FIRST_STEP[way])), Job(lambda: run("import numba, gymnasium"))
     what = f"process to first step, {way}, {cache}"
-    assert compare(what, job, {"imports": imports}, least=least, rounds=5) == [0, 0]
+    assert compare(what, job, {"imports": imports}, least=least, rounds=3) == [0, 0]

@@ -35,7 +35,7 @@ def test_ppo(compare):
         for algo in algos:
             cleanup.callback(algo.stop)
         batched, stock = (Job(algo.train, STEPS) for algo in algos)
-        results = compare("RLlib PPO, batched", batched, {"stock": stock}, least=4, rounds=5)
+        results = compare("RLlib PPO, batched", batched, {"stock": stock}, least=4, rounds=3)
     for result in results:
         assert result["env_runners"]["num_env_steps_sampled"] == STEPS
         assert result["learners"]["player_red"]["num_module_steps_trained"] >= 4 * STEPS

@@ -16,13 +16,13 @@ from coin_envs.codegen.lanes import BYTE, INDEX, WORD
 from coin_envs.codegen.processor import CACHE_LINE
 
 
-def stream(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: int) -> None:
+def stream(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: ir.Value) -> None:
     """Copy `size` bytes, at least a cache line. Only whole lines of `target` can be streamed."""
     line, hint = ir.VectorType(BYTE, CACHE_LINE), builder.module.add_metadata([WORD(1)])
     head = builder.and_(builder.neg(builder.ptrtoint(target, INDEX)), INDEX(CACHE_LINE - 1))
-    tail = builder.urem(builder.sub(INDEX(size), head), INDEX(CACHE_LINE))
-    end = builder.sub(INDEX(size), tail)
-    prefetch(builder, builder.gep(target, [INDEX(size - 1)]))  # for the ordinary stores at the end
+    tail = builder.urem(builder.sub(size, head), INDEX(CACHE_LINE))
+    end = builder.sub(size, tail)
+    prefetch(builder, builder.gep(target, [builder.sub(size, INDEX(1))]))  # for the last bytes
     cgutils.raw_memcpy(builder, target, source, head, 1)
     with cgutils.for_range_slice(builder, head, end, INDEX(CACHE_LINE)) as (offset, _):
         to, of = (

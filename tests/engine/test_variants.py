@@ -11,6 +11,7 @@ from coin_envs import CoinGameBatch, GameState, make_rules
 from coin_envs.core.boards import board_count
 from coin_envs.core.picks import pack_steps, rewards_of, unpack_steps
 from coin_envs.core.variant import obs_high, variant_of
+from coin_envs.engine.cpu import kernels
 from coin_envs.engine.cpu.games import observe_boards
 from coin_envs.engine.tracked_batch import TrackedBatch
 from coin_envs.solver.dynamics import dynamics
@@ -85,6 +86,19 @@ def test_the_tally_and_the_stored_boards_agree_with_the_steps(rules):
     assert_same(variant.observe(np, games.boards), step.obs)
     assert_same(observe_boards(rules, games.boards, players_first=False), step.obs.swapaxes(0, 1))
     assert step.obs.max() <= obs_high(rules)
+
+
+@pytest.mark.parametrize("name", ["mate4", "reciprocators"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_observations_that_exceed_the_caches_are_the_same(monkeypatch, name, dtype):
+    rules = make_rules(GAMES[name], obs_dtype=dtype)
+    games = TrackedBatch(rules, 70)
+    expected = games.restart(3)
+    monkeypatch.setattr(kernels, "cache_bytes", lambda: 0)
+    wall = np.full(expected.size + 200, 77, dtype)
+    games.observe(wall[101:-99].reshape(expected.shape))
+    assert_same(wall, np.pad(expected.ravel(), (101, 99), constant_values=77))
+    assert_same(observe_boards(rules, games.boards, players_first=False), expected.swapaxes(0, 1))
 
 
 @pytest.mark.parametrize("players", range(2, 9))

@@ -16,7 +16,8 @@ from numpy import ndarray as Array
 
 from coin_envs.codegen.compiling import array_kernel, fixed_types, for_each_game
 from coin_envs.codegen.packed_params import ROW, packed_params
-from coin_envs.codegen.processor import LANES, WIDE
+from coin_envs.codegen.processor import LANES, WIDE, cache_bytes
+from coin_envs.codegen.streaming import finish_streaming
 from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.rules import Rules
 from coin_envs.core.variant import Variant, variant_of
@@ -25,6 +26,8 @@ from coin_envs.engine.cpu.programs import DRAWS_AHEAD
 from coin_envs.engine.cpu.windows import window_writer
 
 _BLOCK = 256  # games whose random words, drawn ahead, stay in the first-level cache
+_LARGEST_DRAFT = 2**17  # in bytes; it must stay in the second-level cache
+_NO_DRAFT = np.empty(0, np.uint8)
 _MISFIT = "an array has the wrong shape for these games and rules"
 _COMPILED: dict[str, SimpleNamespace] = {}  # by the name of the variant, and any fixed flags
 
@@ -134,16 +137,22 @@ def _define(variant: Variant, name: str, fixed_flags: bool) -> SimpleNamespace:
         return 0
 
     @compiled
-    def observe(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
+    def observe(
+        start: int, stop: int, packed: Array, boards: Array, obs: Array, draft: Array
+    ) -> None:
         require(len(boards) >= words and boards.shape[1] >= stop)
         check_obs(packed, boards.shape[1], obs, players)
-        show_rows(start, stop, (packed, boards, obs))
+        show_rows(start, stop, (packed, boards, obs, draft))
+        finish_streaming()
 
     @compiled
-    def observe_pairs(start: int, stop: int, packed: Array, boards: Array, obs: Array) -> None:
+    def observe_pairs(
+        start: int, stop: int, packed: Array, boards: Array, obs: Array, draft: Array
+    ) -> None:
         require(len(boards) >= words and boards.shape[1] >= stop)
         check_obs(packed, boards.shape[1], obs, 1)
-        show_pairs(start, stop, (packed, boards, obs))
+        show_pairs(start, stop, (packed, boards, obs, draft))
+        finish_streaming()
 
     @compiled
     def draw_actions(start: int, stop: int, state: Array, drawn: Array) -> None:
@@ -188,13 +197,20 @@ class Kernels:
         """
         if self._write_windows is None:
             kernel = self.compiled.observe_pairs if len(obs) == 1 else self.compiled.observe
-            kernel(start, stop, self.packed, boards, obs)
+            kernel(start, stop, self.packed, boards, obs, self._draft_for(obs))
         elif len(obs):
             rows, games = boards.shape
             whole = len(obs) <= 2 and obs.size == 2 * games * self._obs_bytes
             if not whole or rows < self._variant.words or games < stop:
                 raise ValueError(_MISFIT)
             self._write_windows(start, stop, boards, obs)
+
+    def _draft_for(self, obs: Array) -> Array:
+        """Return room for a vector of games, if `write_obs` may stream their observations."""
+        if obs.size <= cache_bytes():
+            return _NO_DRAFT
+        size = LANES * self._obs_bytes * (self._variant.players if len(obs) == 1 else 1)
+        return np.empty(size, np.uint8) if size <= _LARGEST_DRAFT else _NO_DRAFT
 
     @cached_property
     def reset(self) -> Callable[..., Any]:

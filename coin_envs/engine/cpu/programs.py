@@ -8,6 +8,7 @@ These functions are traced while a kernel compiles; see `for_each_game`. For N g
     actions  (P, N), the caller's integers of any type
     moves    uint8 (P, N), the actions after they were checked
     obs      uint8 (P, bytes), the observations of any format; or empty if none are wanted
+    draft    uint8, room for the observations of one vector of games; or empty
 
 The other outputs have the shapes of the fields of `Step`.
 """
@@ -175,12 +176,11 @@ def step(variant: Variant, fixed_flags: bool, xp: Emitter, *arrays: Buffer) -> N
         write_obs(xp, params, game.board, obs)
 
 
-def observe(
-    variant: Variant, pairs: bool, xp: Emitter, packed: Buffer, boards: Buffer, obs: Buffer
-) -> None:
+def observe(variant: Variant, pairs: bool, xp: Emitter, *arrays: Buffer) -> None:
     """Write the observations of boards on a grid."""
+    packed, boards, obs, draft = arrays
     words = [boards[row] for row in range(variant.words)]
-    write_obs(xp, unpack_params(variant.params, packed.row), words, obs, pairs)
+    write_obs(xp, unpack_params(variant.params, packed.row), words, obs, pairs, draft)
 
 
 def draw_actions(variant: Variant, xp: Emitter, state: Buffer, words: Buffer) -> None:

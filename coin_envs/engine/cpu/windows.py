@@ -254,7 +254,7 @@ def _typed_paint_game(typing_context: Any, form: Any, arrays: Any, numbers: Any)
             paint_things(target, viewer, me.heading, lines)
             places = paint.paint_players(target, viewer, players)
             if paint.streams:
-                stream(builder, window, draft, _window_bytes(form.literal_value))
+                stream(builder, window, draft, INDEX(_window_bytes(form.literal_value)))
                 for place in places:
                     paint.store(draft, place, 1, Emitter(builder, 4).lanes(0), paint.planes)
 

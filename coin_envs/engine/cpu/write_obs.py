@@ -15,6 +15,7 @@ from numba.core import cgutils
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.lanes import BYTE, INDEX, REAL, Emitter, Lanes, shuffle
 from coin_envs.codegen.processor import WIDE
+from coin_envs.codegen.streaming import stream
 from coin_envs.core.boards import unpack_board
 from coin_envs.core.observation import fixed_planes, marks, planes
 from coin_envs.core.params import Params, branch, widen
@@ -26,12 +27,18 @@ _ONE = np.float32(1).view(np.uint32)
 
 
 def write_obs(
-    xp: Emitter, params: Params, words: Sequence[Lanes], obs: Buffer, pairs: bool = False
+    xp: Emitter,
+    params: Params,
+    words: Sequence[Lanes],
+    obs: Buffer,
+    pairs: bool = False,
+    draft: Buffer | None = None,
 ) -> None:
     """Write all players' observations of the boards that `words` hold.
 
     `obs` is bytes. It has a row for each player or, with `pairs`, a single row in which each
-    game's observations follow each other. If it is empty, nothing is written.
+    game's observations follow each other. If it is empty, nothing is written. More than two
+    players' observations are streamed from a `draft`, unless that is empty; see `streaming.py`.
     """
 
     def write() -> None:
@@ -56,8 +63,10 @@ def write_obs(
             floats = _expand_bits if WIDE else _compare_floats
             branch(params.small_floats, using(floats), using(_clear_and_set))
 
-        if xp.width == 1 or len(viewers) > 2:
+        if xp.width == 1:
             using(_clear_and_set)()
+        elif len(viewers) > 2:
+            using(partial(_clear_and_set, draft=None if WIDE else draft))()
         else:
             branch(params.small_bytes, small_bytes, other)
 
@@ -182,13 +191,19 @@ def _compare_floats(xp: Emitter, params: Params, obs: Buffer, row: int, views: l
             builder.store(floats, target, align=1)
 
 
-def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board]) -> None:
+def _clear_and_set(
+    xp: Emitter, params: Params, obs: Buffer, row: int, views: list[Board], draft: Any = None
+) -> None:
     """Write any format: fill the current games' observations with zeros, then store the marks."""
     builder = xp.builder
     size = params.obs_bytes
     stride = size * len(views)
     game_bytes = builder.zext(stride.lane(0), INDEX)
-    block = obs.at(obs.flat_index(row, builder.mul(obs.game, game_bytes)), BYTE)
+    block = final = obs.at(obs.flat_index(row, builder.mul(obs.game, game_bytes)), BYTE)
+    block_bytes = builder.mul(game_bytes, INDEX(xp.width))
+    if draft is not None:
+        streams = builder.icmp_signed(">=", draft.shape[0], block_bytes)
+        block = builder.select(streams, draft.data, final)
     games = stride * xp.lanes(range(xp.width))
     last = size - params.item_bytes  # a board from a damaged file may have cells beyond it
     players, at = len(views[0].players), [marks(xp, params, shown) for shown in views]
@@ -221,7 +236,7 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     def only_coin(first: Lanes, coins: list[Lanes]) -> list[Lanes]:
         return [reduce(lambda found, mark: xp.where(mark == first, found, mark), coins)]
 
-    cgutils.memset(builder, block, builder.mul(game_bytes, INDEX(xp.width)), 0)
+    cgutils.memset(builder, block, block_bytes, 0)
     if players == 2:
         return store(at, may_add=False)
     branch(
@@ -231,3 +246,6 @@ def _clear_and_set(xp: Emitter, params: Params, obs: Buffer, row: int, views: li
     )
     # An absent coin has added to the first mark. That one is therefore stored last, and sets a 1.
     store([each[:players] for each in at], may_add=True, first_sets=True)
+    if draft is not None:
+        with builder.if_then(streams):
+            stream(builder, final, block, block_bytes)
