@@ -25,7 +25,7 @@ def unpack_board(*words: Word) -> Board:
 
 def check_numbered(rules: Rules) -> None:
     """Refuse a game whose boards have no `board_index`, and so no tables and no exact answers."""
-    why = "that game has too many boards to list; sample it instead"
+    why = "that game has too many boards to list, so it can only be sampled"
     check_two_player_grid(rules, "an exact method or a table", why)
 
 
