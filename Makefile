@@ -48,7 +48,7 @@ lint: $(DEV)/installed
 api: $(DEV)/installed
 	$(DEV)/bin/python docs/make_api.py
 
-# `bench` times the rows that the manual quotes, in about two minutes. `bench-all` times every row.
+# `bench` times the rows that the manual quotes, in two to three minutes. `bench-all` times every row.
 bench: ROWS := -m tour
 bench bench-all: $(DEV)/installed
 	mkdir -p $(dir $(RESULTS))
