@@ -24,8 +24,6 @@ MODULES = [
 ENVIRONMENTS = ["envs.single.CoinGameEnv", "envs.vector.CoinGameVectorEnv"]
 # The constructor and the other methods of this class are for the package's own use.
 ONLY = {"TablePolicy": {"from_policy"}}
-# To a user, these results are plain functions. They are classes so that they can be pickled.
-FUNCTIONS = {"Prosocial", "Inequity"}
 SPECIAL = {"__call__", "__getitem__"}
 STYLE = {"warnings": False, "returns_multiple_items": False, "returns_named_value": False}
 INTRODUCTION = """# API reference
@@ -75,7 +73,7 @@ def returned(package: Any, function: Any) -> Iterator[Any]:
         is_ours = module.imports.get(word, package.name).startswith(package.name)
         if is_ours and word in module.members:
             found = defined(package, module, word)
-            if found.is_class and found.name not in FUNCTIONS:
+            if found.is_class:
                 yield found
 
 
@@ -169,6 +167,8 @@ def page(entries: dict[Any, list[tuple[str, Any]]]) -> str:
         rows.append(f"| [`{module.path}`](#{module.path.replace('.', '')}) | {names} |")
         for title, each in [(f"## `{module.path}`", module), *found]:
             blocks += [title, signature(each, public), *map(markdown, sections(each))]
+    # This is how griffe shows the default of a field that has a factory.
+    blocks = [block.replace("(lambda: None)()", "None") for block in blocks]
     text = "\n\n".join(filter(None, [INTRODUCTION.strip(), "\n".join(rows), *blocks])) + "\n"
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", PAGE]
     return subprocess.check_output(command, input=text, encoding="utf-8")
