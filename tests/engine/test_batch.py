@@ -35,6 +35,7 @@ def test_a_game_is_the_same_in_any_batch(rules, count, threads):
     [
         make_rules("default"),
         make_rules("pax"),
+        make_rules("loqa"),
         make_rules("marltoolbox", edges="walls", noise=0.3, tie="random", next_owner="random"),
     ],
 )

@@ -16,13 +16,12 @@ from numpy import ndarray as Array
 
 from coin_envs.codegen.compiling import array_kernel, fixed_types, for_each_game
 from coin_envs.codegen.packed_params import ROW, packed_params
-from coin_envs.codegen.processor import LANES, WIDE, cache_bytes
+from coin_envs.codegen.processor import LANES, cache_bytes
 from coin_envs.codegen.streaming import finish_streaming
 from coin_envs.core.room.rules import RoomRules
 from coin_envs.core.rules import Rules
 from coin_envs.core.variant import Variant, variant_of
 from coin_envs.engine.cpu import programs
-from coin_envs.engine.cpu.programs import DRAWS_AHEAD
 from coin_envs.engine.cpu.windows import window_writer
 
 _BLOCK = 256  # games whose random words, drawn ahead, stay in the first-level cache
@@ -128,12 +127,9 @@ def _define(variant: Variant, name: str, fixed_flags: bool) -> SimpleNamespace:
         if faults:
             return faults
         arrays = (packed, state, moves, obs, reward, truncated, own, other, took)
-        if DRAWS_AHEAD:
-            for first in range(start, stop, _BLOCK):
-                draw_ahead(first, min(first + _BLOCK, stop), (state, reward))
-                step_games(first, min(first + _BLOCK, stop), arrays)
-        else:
-            step_games(start, stop, arrays)
+        for first in range(start, stop, _BLOCK):
+            draw_ahead(first, min(first + _BLOCK, stop), (state, reward))
+            step_games(first, min(first + _BLOCK, stop), arrays)
         return 0
 
     @compiled
@@ -229,7 +225,8 @@ class Kernels:
         took = types.boolean[:, :, ::1] if self._variant.players > 2 else types.none
         outputs = (octets, types.float32[:, ::1], types.boolean[::1], flags, flags, took)
         inputs = (words, words, types.int64[:, ::1], types.boolean[::1], octets)
-        pays = not WIDE and programs.is_fused(self._variant) and self._variant.params.small_bytes
+        params = self._variant.params
+        pays = programs.is_fused(self._variant) and (params.small_bytes or params.small_floats)
         step = _compiled(self._variant, bool(self._fixed_flags and pays)).step
         step = fixed_types(step, (types.int64, types.int64, *inputs, *outputs))
         return self._then_observe(step, obs_at=3)
@@ -253,6 +250,6 @@ def kernels_of(rules: Rules | RoomRules, fixed_flags: bool = False) -> Kernels:
     """Return the `Kernels` of `rules`.
 
     With `fixed_flags`, `step` is compiled for the flags of these rules, where that pays: for two
-    players who see a 3x3 board as bytes, on small registers. It saves a tenth of each step.
+    players on a 3x3 board. It saves up to a tenth of each step.
     """
     return Kernels(rules, fixed_flags)

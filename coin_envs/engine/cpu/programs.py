@@ -22,7 +22,6 @@ import numpy as np
 from coin_envs.codegen.buffers import Buffer
 from coin_envs.codegen.lanes import Emitter, Lanes
 from coin_envs.codegen.packed_params import unpack_params
-from coin_envs.codegen.processor import WIDE
 from coin_envs.core import streams
 from coin_envs.core.packed_game import (
     CLOCK_AND_STREAM,
@@ -40,9 +39,6 @@ from coin_envs.engine.cpu.write_obs import write_obs
 
 STAND_STILL = 255  # the move of a game that a mask leaves out
 BAD_ACTION, HAS_ENDED = 1, 2  # the bits of a fault
-# Threefry is one long chain of instructions. Small registers hold enough games to keep the
-# processor busy with it only if they hold nothing else, so there it gets a loop of its own.
-DRAWS_AHEAD = not WIDE
 
 
 class Rows(NamedTuple):
@@ -148,7 +144,11 @@ def advance(
 
 
 def draw_ahead(variant: Variant, xp: Emitter, state: Buffer, reward: Buffer) -> None:
-    """Draw the two random words that every step needs, and keep them in `reward` for `step`."""
+    """Draw the two random words that every step needs, and keep them in `reward` for `step`.
+
+    Threefry is one long chain of instructions. The registers hold enough games to keep the
+    processor busy with it only if they hold nothing else, so it gets a loop of its own.
+    """
     for row, word in enumerate(draw(load_game(variant, state), streams.SETTLE)):
         reward[row] = word.view(np.float32)
 
@@ -159,7 +159,7 @@ def step(variant: Variant, fixed_flags: bool, xp: Emitter, *arrays: Buffer) -> N
     params, seats = unpack_params(variant.params, packed.row, fixed_flags), range(variant.players)
 
     def drawn(game: PackedGame, purpose: int, block: Word = 0) -> tuple[Lanes, Lanes]:
-        if DRAWS_AHEAD and purpose == streams.SETTLE and isinstance(block, int) and block == 0:
+        if purpose == streams.SETTLE and isinstance(block, int) and block == 0:
             return reward[0], reward[1]
         return draw(game, purpose, block)
 
