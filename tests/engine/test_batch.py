@@ -400,3 +400,9 @@ def test_files_that_are_no_state(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"state\.npz is not a saved state"):
             GameState.load(path)
+
+
+@pytest.mark.parametrize("count", [1, 5, 96, 256, 1000])
+def test_the_first_step_starts_on_a_cache_line(count):
+    step = started(count).step(np.zeros((2, count), int))
+    assert step.obs.ctypes.data % 64 == step.rewards.ctypes.data % 64 == 0
