@@ -19,8 +19,9 @@ def torch_for_training(threads: int) -> Iterator[None]:
         for device in ("cpu", "cuda"):
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
-        if torch.get_default_device().type != "cpu":  # this context slows every operation
-            stack.enter_context(torch.device("cpu"))
+        # In torch 2.6, `get_default_device` does not see a caller's `with torch.device(...)`.
+        if torch.empty(0).device.type != "cpu":
+            stack.enter_context(torch.device("cpu"))  # which slows every operation
         if torch.get_default_dtype() != torch.float32:
             stack.callback(torch.set_default_dtype, torch.get_default_dtype())
             torch.set_default_dtype(torch.float32)

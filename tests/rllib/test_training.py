@@ -25,8 +25,8 @@ BOTH_WAYS = pytest.mark.parametrize("batched", [False, True], ids=["stock", "bat
 
 
 def episodes_for(preset):
-    """Enough for some picks, which are rare where both players must stand on the coin."""
-    return 40 if preset == "mixed_motive" else 4
+    """Enough for some picks, which are rare where both must stand on the coin, and on 5x5."""
+    return 40 if preset in ("mixed_motive", "mate4") else 4
 
 
 def small(batched, preset="default"):
