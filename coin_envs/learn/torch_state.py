@@ -20,8 +20,9 @@ def torch_for_training(threads: int) -> Iterator[None]:
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
         # In torch 2.6, `get_default_device` does not see a caller's `with torch.device(...)`.
+        # Our own context slows every operation, so it is entered only when it is needed.
         if torch.empty(0).device.type != "cpu":
-            stack.enter_context(torch.device("cpu"))  # which slows every operation
+            stack.enter_context(torch.device("cpu"))
         if torch.get_default_dtype() != torch.float32:
             stack.callback(torch.set_default_dtype, torch.get_default_dtype())
             torch.set_default_dtype(torch.float32)

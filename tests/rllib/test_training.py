@@ -25,7 +25,7 @@ BOTH_WAYS = pytest.mark.parametrize("batched", [False, True], ids=["stock", "bat
 
 
 def episodes_for(preset):
-    """Enough for some picks, which are rare where both must stand on the coin, and on 5x5."""
+    """Enough episodes for every player to take a coin, which is rare under two presets."""
     return 40 if preset in ("mixed_motive", "mate4") else 4
 
 

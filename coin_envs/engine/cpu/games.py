@@ -90,7 +90,7 @@ class CpuGames(Games):
         self.moves = np.zeros((rules.players, count), np.uint8)
         self.everyone = np.ones(count, np.bool_)
         self._stores_took = "took" in self.layout
-        self._aligns = True
+        self._align_next_step = True
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         restore(self, saved)
@@ -105,10 +105,14 @@ class CpuGames(Games):
         return out
 
     def as_step(self) -> Step:
-        """Allocate a `Step`. The first is always aligned, since callers often reuse it as `out`."""
+        """Allocate a `Step`.
+
+        A large batch starts the observations and rewards on a cache line. A small one does so only
+        for its first `Step`, which callers often reuse as `out`.
+        """
         obs, rewards, *flags = self.layout.values()
-        empty: Any = aligned_empty if self._aligns else np.empty
-        self._aligns = self.count >= _ALIGN_FROM
+        empty: Any = aligned_empty if self._align_next_step else np.empty
+        self._align_next_step = self.count >= _ALIGN_FROM
         kind = StepWithTook if self._stores_took else Step
         return kind(empty(*obs), empty(*rewards), *[np.empty(*field) for field in flags])
 
